@@ -1,0 +1,59 @@
+"""Equal-work speed workloads, shared by both sides of the benchmark.
+
+Each has double Q, dueling noisy heads, 51 atoms, 3-step returns and prioritised replay, and takes one gradient step
+for each `every` transitions. Vector inputs get two hidden layers of `width` units. Pixels get the Nature CNN with two
+noisy streams of 512 units.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+WARM_UP_TRANSITIONS = 1_024
+WARM_UP_UPDATES = 20
+BUFFER_SIZE = 20_000
+LEARNING_RATE = 1e-4
+UPDATES_PER_TARGET_SYNC = 100
+
+
+class Pixels(gym.Env):
+    """Four stacked frames of 84 x 84 that cost almost nothing to produce."""
+
+    observation_space = gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)
+    action_space = gym.spaces.Discrete(12)
+    length = 200
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.film = self.np_random.integers(0, 255, (self.length + 5, 84, 84), dtype=np.uint8)
+        self.t = 0
+        return self.film[:4].copy(), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        self.t += 1
+        return self.film[self.t : self.t + 4].copy(), float(action == 1), self.t == self.length, False, {}
+
+
+@dataclass(frozen=True)
+class Workload:
+    env: str
+    n_envs: int
+    batch: int
+    every: int
+    width: int
+    transitions: int
+
+    def make_env(self) -> gym.Env:
+        return Pixels() if self.env == "pixels" else gym.make(self.env)
+
+
+WORKLOADS = {
+    "small": Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, transitions=8_000),
+    "wide": Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, transitions=9_600),
+    "pixels": Workload("pixels", n_envs=8, batch=32, every=8, width=512, transitions=1_600),
+    # Shapes that nothing was tuned on.
+    "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, transitions=8_000),
+    "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, transitions=12_800),
+}

@@ -1,0 +1,89 @@
+"""What networks read from one-hot boards: features, and the legal moves."""
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
+from torch.nn import functional as F
+
+from sb3_horizon.games.game2048.engine import (
+    GRID,
+    LINES,
+    MAX_EXPONENT,
+    N_CELLS,
+    N_EXPONENTS,
+    N_MOVES,
+    OBSERVATION_SHAPE,
+)
+
+# For each move, the 12 cells that a tile can leave, and the neighbours that it would enter.
+SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
+ROWS_AND_COLUMNS = np.concatenate((GRID, GRID.T))
+SQUARES = np.lib.stride_tricks.sliding_window_view(GRID, (2, 2)).reshape(-1, 4)
+
+
+def exponents(observations: th.Tensor) -> th.Tensor:
+    """(batch, 4, 4, 16) gives (batch, 16). The hot entry is still the only positive one after ``VecNormalize``."""
+    ranks = th.arange(N_EXPONENTS, dtype=th.float32, device=observations.device)
+    return (observations > 0).float().reshape(-1, N_CELLS, N_EXPONENTS) @ ranks
+
+
+class LegalMoves(nn.Module):
+    """(batch, 4, 4, 16) gives (batch, 4): whether any tile can slide or merge in each direction."""
+
+    sources: th.Tensor
+    destinations: th.Tensor
+
+    def __init__(self, observation_space: spaces.Space) -> None:
+        super().__init__()
+        if observation_space.shape != OBSERVATION_SHAPE:
+            raise ValueError(
+                f"Board policies take one-hot boards of shape {OBSERVATION_SHAPE}, not {observation_space}"
+            )
+        self.register_buffer("sources", th.tensor(SOURCES), persistent=False)
+        self.register_buffer("destinations", th.tensor(DESTINATIONS), persistent=False)
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        tiles = exponents(observations).T.contiguous()  # (cells, batch), so that whole rows are picked
+        source, destination = tiles.index_select(0, self.sources), tiles.index_select(0, self.destinations)
+        moves = (source > 0) & ((destination == 0) | ((destination == source) & (source < MAX_EXPONENT)))
+        return moves.unflatten(0, (N_MOVES, -1)).any(dim=1).T
+
+
+class Log2Extractor(BaseFeaturesExtractor):
+    """The 16 exponents, scaled to [0, 1]."""
+
+    def __init__(self, observation_space: spaces.Space) -> None:
+        super().__init__(observation_space, N_CELLS)
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return exponents(observations) / MAX_EXPONENT
+
+
+class ConvExtractor(BaseFeaturesExtractor):
+    """Filters over the 8 rows and columns and over the 9 squares of 2 x 2, then one normalised layer.
+
+    :param n_filters: the filters of each of the two kinds
+    :param features_dim: the size of that layer
+    """
+
+    patches: th.Tensor
+
+    def __init__(self, observation_space: spaces.Space, n_filters: int = 64, features_dim: int = 256) -> None:
+        super().__init__(observation_space, features_dim)
+        patches = np.concatenate((ROWS_AND_COLUMNS, SQUARES))
+        self.register_buffer("patches", th.tensor(patches.ravel()), persistent=False)
+        self.lines, self.squares = (nn.Conv1d(4 * N_EXPONENTS, n_filters, kernel_size=1) for _ in range(2))
+        self.dense = nn.Sequential(
+            nn.Linear(len(patches) * n_filters, features_dim), nn.LayerNorm(features_dim), nn.ReLU()
+        )
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        # On so small a board, gathering the patches and multiplying is several times faster than a convolution.
+        patches = observations.flatten(1, 2).index_select(1, self.patches).view(len(observations), -1, 4 * N_EXPONENTS)
+        kinds = zip(
+            patches.split([len(ROWS_AND_COLUMNS), len(SQUARES)], dim=1), (self.lines, self.squares), strict=True
+        )
+        responses = [F.linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
+        return self.dense(th.cat(responses, dim=1).relu_().flatten(1))

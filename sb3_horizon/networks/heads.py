@@ -1,0 +1,122 @@
+"""Value heads: what a network's outputs for one action mean, and how they are trained."""
+
+from abc import ABC, abstractmethod
+
+import torch as th
+from torch import nn
+from torch.nn import functional as F
+
+from sb3_horizon.functional.losses import categorical_loss, quantile_loss
+from sb3_horizon.functional.projection import locate, locate_evenly, project
+from sb3_horizon.functional.returns import bellman, rescale, unrescale
+
+# Until a reward has been seen, a support that fits itself spans next to nothing, so that any reward outgrows it.
+UNFITTED_BOUND = 1e-12
+
+
+class ValueHead(nn.Module, ABC):
+    """Owns the expectation and the loss of one way to represent returns.
+
+    :param n_outputs: the numbers that describe one action's return
+    :param value_rescaling: whether returns are represented on a square-root scale
+    """
+
+    def __init__(self, n_outputs: int, value_rescaling: bool) -> None:
+        super().__init__()
+        self.n_outputs = n_outputs
+        self.value_rescaling = value_rescaling
+
+    @abstractmethod
+    def expectation(self, outputs: th.Tensor) -> th.Tensor:
+        """The mean return, in the units of the reward: (..., n_outputs) gives (...)."""
+
+    @abstractmethod
+    def target(self, rewards: th.Tensor, discounts: th.Tensor, next_outputs: th.Tensor) -> th.Tensor:
+        """What the outputs should be: (batch,), (batch,) and (batch, n_outputs) give (batch, n_outputs)."""
+
+    @abstractmethod
+    def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        """The loss of each row, (batch,)."""
+
+    @abstractmethod
+    def td_error(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        """How far each row's mean is from its target's, on the head's own scale, (batch,)."""
+
+    def encode(self, returns: th.Tensor) -> th.Tensor:
+        return rescale(returns) if self.value_rescaling else returns
+
+    def decode(self, encoded: th.Tensor) -> th.Tensor:
+        return unrescale(encoded) if self.value_rescaling else encoded
+
+
+class QuantileHead(ValueHead):
+    """Evenly spaced quantiles of the return, as in QR-DQN."""
+
+    def expectation(self, outputs: th.Tensor) -> th.Tensor:
+        return self.decode(outputs).mean(dim=-1)
+
+    def target(self, rewards: th.Tensor, discounts: th.Tensor, next_outputs: th.Tensor) -> th.Tensor:
+        return self.encode(bellman(rewards, discounts, self.decode(next_outputs)))
+
+    def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        return quantile_loss(outputs, target)
+
+    def td_error(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        return (target - outputs).mean(dim=1).abs_()
+
+
+class ScalarHead(QuantileHead):
+    """One number under the Huber loss, as in DQN."""
+
+    def __init__(self, value_rescaling: bool) -> None:
+        super().__init__(1, value_rescaling)
+
+    def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        return F.huber_loss(outputs, target, reduction="none").squeeze(1)
+
+
+class CategoricalHead(ValueHead):
+    """Logits over a support of atoms, as in C51. The atoms are evenly spaced, after rescaling if that is on.
+
+    :param bounds: the first and the last atom, or None for a support that is yet to be fitted
+    """
+
+    atoms: th.Tensor
+
+    def __init__(self, n_outputs: int, value_rescaling: bool, bounds: tuple[float, float] | None) -> None:
+        super().__init__(n_outputs, value_rescaling)
+        self.register_buffer("atoms", self.spread_atoms(*bounds or (-UNFITTED_BOUND, UNFITTED_BOUND)))
+
+    def spread_atoms(self, low: float, high: float) -> th.Tensor:
+        first, last = self.encode(th.tensor([low, high], dtype=th.float64)).tolist()
+        return self.decode(th.linspace(first, last, self.n_outputs, dtype=th.float64)).float()
+
+    def expectation(self, outputs: th.Tensor) -> th.Tensor:
+        return outputs.softmax(dim=-1) @ self.atoms
+
+    def target(self, rewards: th.Tensor, discounts: th.Tensor, next_outputs: th.Tensor) -> th.Tensor:
+        atoms = self.atoms
+        positions = (locate if self.value_rescaling else locate_evenly)(bellman(rewards, discounts, atoms), atoms)
+        return project(positions, next_outputs.softmax(dim=1), self.n_outputs)
+
+    def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        return categorical_loss(outputs, target)
+
+    def td_error(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        # Counted in atoms, so that priorities do not depend on the scale of the rewards.
+        ranks = th.arange(self.n_outputs, dtype=outputs.dtype, device=outputs.device)
+        return ((target - outputs.softmax(dim=1)) @ ranks).abs_()
+
+
+def make_head(
+    distribution: str, n_atoms: int, value_rescaling: bool, bounds: tuple[float, float] | None = None
+) -> ValueHead:
+    """Build the head that a learner's ``distribution`` names."""
+    match distribution:
+        case "scalar":
+            return ScalarHead(value_rescaling)
+        case "categorical":
+            return CategoricalHead(n_atoms, value_rescaling, bounds)
+        case "quantile":
+            return QuantileHead(n_atoms, value_rescaling)
+    raise ValueError(f"distribution must be 'scalar', 'categorical' or 'quantile', not {distribution!r}")

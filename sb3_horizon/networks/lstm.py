@@ -1,0 +1,75 @@
+"""The recurrent core."""
+
+import torch as th
+from torch import nn
+
+from sb3_horizon.networks.noisy import current_parameters
+
+
+class LSTMCore(nn.Module):
+    """An LSTM whose gates are one linear layer, so that they can be made noisy like any other.
+
+    A state is (batch, 2, hidden_size): the output, then the cell.
+
+    :param features_dim: the size of the torso's features
+    :param hidden_size: the number of units
+    :param bypass: whether the torso's features are passed on beside the LSTM's output. With features per action,
+        (batch, actions, features), they have to be: the LSTM sees their mean.
+    """
+
+    def __init__(self, features_dim: int, hidden_size: int, bypass: bool) -> None:
+        super().__init__()
+        self.features_dim = features_dim
+        self.hidden_size = hidden_size
+        self.bypass = bypass
+        self.output_dim = hidden_size + features_dim * bypass
+        self.gates = nn.Linear(features_dim + hidden_size, 4 * hidden_size)  # input, forget, cell, output
+        nn.init.ones_(self.gates.bias[hidden_size : 2 * hidden_size])  # remember until taught otherwise
+
+    def initial_state(self, batch_size: int) -> th.Tensor:
+        return self.gates.weight.new_zeros(batch_size, 2, self.hidden_size)
+
+    def forward(self, features: th.Tensor, state: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        """Take one step. Unlike :meth:`unroll`, this allows each row its own noise."""
+        hidden, cell = state.unbind(1)
+        admit, keep, candidate, emit = self.gates(th.cat((self._pool(features), hidden), dim=1)).chunk(4, dim=1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        hidden = emit.sigmoid() * cell.tanh()
+        return self._join(hidden, features), th.stack((hidden, cell), dim=1)
+
+    def unroll(
+        self, features: th.Tensor, cells: th.Tensor, n_steps: int, state: th.Tensor
+    ) -> tuple[th.Tensor, th.Tensor]:
+        """Run sequences through torch's fused kernel. Padding exists only in here, after each sequence's end.
+
+        :param features: (rows, features), the steps of all sequences, in any order
+        :param cells: (rows,), each row's place in a flattened grid of (n_steps, sequences)
+        :param n_steps: the length of the longest sequence
+        :param state: the state before each sequence
+        :return: an output for each row, and the state after ``n_steps`` steps
+        """
+        grid = features.new_zeros(n_steps * len(state), self.features_dim).index_copy_(0, cells, self._pool(features))
+        weight, bias = current_parameters(self.gates)
+        weights = [part.contiguous() for part in weight.split([self.features_dim, self.hidden_size], dim=1)]
+        outputs, hidden, cell = th.lstm(
+            grid.view(n_steps, len(state), -1),
+            state.transpose(0, 1).contiguous().chunk(2),
+            [*weights, bias, th.zeros_like(bias)],
+            has_biases=True,
+            num_layers=1,
+            dropout=0.0,
+            train=th.is_grad_enabled(),
+            bidirectional=False,
+            batch_first=False,
+        )
+        outputs = outputs.flatten(0, 1).index_select(0, cells)
+        return self._join(outputs, features), th.stack((hidden[0], cell[0]), dim=1)
+
+    @staticmethod
+    def _pool(features: th.Tensor) -> th.Tensor:
+        return features.mean(dim=1) if features.dim() == 3 else features
+
+    def _join(self, outputs: th.Tensor, features: th.Tensor) -> th.Tensor:
+        if features.dim() == 3:
+            outputs = outputs.unsqueeze(1).expand(-1, features.shape[1], -1)
+        return th.cat((outputs, features), dim=-1) if self.bypass else outputs

@@ -1,0 +1,44 @@
+"""Features extractors that SB3 lacks."""
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor, NatureCNN
+from torch import nn
+
+NATURE_MIN_SIDE = 36  # the three convolutions leave nothing of a smaller image
+
+
+def fits_nature_cnn(space: spaces.Space, normalized_image: bool = False) -> bool:
+    """Whether a space is a channel-first image that is large enough for the Nature CNN."""
+    shape = space.shape or ()
+    return is_image_space(space, normalized_image=normalized_image) and min(shape[1:]) >= NATURE_MIN_SIDE
+
+
+class NatureConvolutions(NatureCNN):
+    """The Nature CNN without its linear layer, which Rainbow keeps in each stream of the head instead."""
+
+    def __init__(self, observation_space: spaces.Space, normalized_image: bool = False) -> None:
+        super().__init__(observation_space, features_dim=1, normalized_image=normalized_image)
+        self._features_dim = next(layer for layer in self.linear if isinstance(layer, nn.Linear)).in_features
+        self.linear = nn.Sequential()
+
+
+class AutoCombinedExtractor(BaseFeaturesExtractor):
+    """As SB3's ``CombinedExtractor``, but images that are too small for the Nature CNN are flattened."""
+
+    def __init__(
+        self, observation_space: spaces.Dict, cnn_output_dim: int = 256, normalized_image: bool = False
+    ) -> None:
+        extractors = {
+            key: NatureCNN(space, cnn_output_dim, normalized_image)
+            if fits_nature_cnn(space, normalized_image)
+            else FlattenExtractor(space)
+            for key, space in observation_space.spaces.items()
+        }
+        super().__init__(observation_space, sum(extractor.features_dim for extractor in extractors.values()))
+        self.keys = list(extractors)
+        self.extractors = nn.ModuleList(extractors.values())  # a ModuleDict refuses keys such as "type" and "a.b"
+
+    def forward(self, observations: dict[str, th.Tensor]) -> th.Tensor:
+        return th.cat([net(observations[key]) for key, net in zip(self.keys, self.extractors, strict=True)], dim=1)

@@ -1,0 +1,70 @@
+"""C51, Rainbow and Horizon-DQN: three sets of defaults over the one learner."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from sb3_horizon.q_learning.learner import QLearner
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+def with_defaults(function: Function, **defaults: Any) -> Function:
+    """The same function with other defaults, which its signature shows."""
+    signature = inspect.signature(function)
+    signature.bind_partial(**defaults)  # refuses a misspelt name
+    signature = signature.replace(
+        parameters=[old.replace(default=defaults.get(name, old.default)) for name, old in signature.parameters.items()]
+    )
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        arguments = signature.bind(*args, **kwargs)
+        arguments.apply_defaults()
+        function(*arguments.args, **arguments.kwargs)
+
+    wrapper.__signature__ = signature  # type: ignore[attr-defined]
+    return cast(Function, wrapper)
+
+
+class C51(QLearner):
+    """Categorical DQN (Bellemare et al., 2017). It takes the arguments of :class:`QLearner`."""
+
+    __init__ = with_defaults(
+        QLearner.__init__,
+        distribution="categorical",
+        learning_rate=5e-4,
+        target_update_interval=500,
+    )
+
+
+class Rainbow(QLearner):
+    """Rainbow (Hessel et al., 2018). It takes the arguments of :class:`QLearner`."""
+
+    __init__ = with_defaults(
+        C51.__init__,
+        double_q=True,
+        dueling=True,
+        noisy=True,
+        n_steps=3,
+        prioritized_replay=True,
+        kl_priorities=True,
+    )
+
+
+class HDQN(QLearner):
+    """Horizon-DQN (Saligram et al., 2025): Rainbow with an LSTM, trained on sequences.
+
+    This is not the hierarchical h-DQN of Kulkarni et al. It takes the arguments of :class:`QLearner`.
+    """
+
+    __init__ = with_defaults(
+        Rainbow.__init__,
+        recurrent=True,
+        sequence_length=20,
+        burn_in=4,
+        batch_size=128,
+        noisy_torso=True,
+        kl_priorities=False,
+    )

@@ -1,0 +1,65 @@
+"""Refusing a Q-learner's bad arguments before any training."""
+
+import math
+from numbers import Real
+from typing import Any
+
+# Inclusive ranges. None is allowed for those whose default it is.
+RANGES = {
+    "buffer_size": (1, 2**30),
+    "batch_size": (1, math.inf),
+    "n_steps": (1, math.inf),
+    "n_episodes": (1, math.inf),
+    "n_atoms": (1, math.inf),
+    "sequence_length": (1, math.inf),
+    "target_update_interval": (1, math.inf),
+    "burn_in": (0, math.inf),
+    "learning_starts": (0, math.inf),
+    "max_grad_norm": (0, math.inf),
+    "noise_std": (0, math.inf),
+    "priority_alpha": (0, math.inf),
+    "exploration_fraction": (0, math.inf),
+    "v_min": (-math.inf, math.inf),
+    "v_max": (-math.inf, math.inf),
+    "tau": (0, 1),
+    "gamma": (0, 1),
+    "priority_beta": (0, 1),
+    "exploration_initial_eps": (0, 1),
+    "exploration_final_eps": (0, 1),
+}
+OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
+COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
+
+
+def check_arguments(model: Any) -> None:
+    """Raise a ``ValueError`` that names the first bad argument. Counts such as ``1e6`` become integers."""
+    for name, (low, high) in RANGES.items():
+        value = getattr(model, name)
+        if value is None and name in OPTIONAL:
+            continue
+        if not isinstance(value, Real) or not low <= float(value) <= high:
+            raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
+        if name in COUNTS:
+            if not float(value).is_integer():
+                raise ValueError(f"{name} must be a whole number, not {value!r}")
+            setattr(model, name, int(float(value)))
+
+    if model.burn_in >= model.sequence_length:
+        raise ValueError(
+            f"burn_in={model.burn_in} leaves nothing of sequence_length={model.sequence_length} to learn from. "
+            "The sequence includes the burn-in, so make it longer or the burn-in shorter."
+        )
+    if (model.v_min is None) != (model.v_max is None):
+        raise ValueError("Give both v_min and v_max for a fixed support, or neither for one that fits itself.")
+    if model.v_min is not None and not -math.inf < model.v_min < model.v_max < math.inf:
+        raise ValueError(f"v_min={model.v_min} must be finite and below v_max={model.v_max}")
+    if model.distribution == "categorical" and model.n_atoms < 2:
+        raise ValueError("A categorical head needs n_atoms of at least 2.")
+    if model.exploration_decay not in ("linear", "exponential"):
+        raise ValueError(f"exploration_decay must be 'linear' or 'exponential', not {model.exploration_decay!r}")
+    if model.replay_buffer_class is not None or model.replay_buffer_kwargs.keys() - {"handle_timeout_termination"}:
+        raise ValueError(
+            f"{type(model).__name__} cannot use another replay_buffer_class or its replay_buffer_kwargs: its own "
+            "replay holds the priorities, sequences and recurrent states that the update needs. "
+            "Set buffer_size, n_steps, prioritized_replay and sequence_length instead."
+        )

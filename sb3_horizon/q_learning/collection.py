@@ -1,0 +1,230 @@
+"""SB3's off-policy loop, with our replay, recurrent states and budgets in episodes."""
+
+import io
+import pathlib
+from typing import Any, TypeVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.save_util import load_from_pkl
+from stable_baselines3.common.type_aliases import MaybeCallback, RolloutReturn
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
+from sb3_horizon.q_learning.policies import QPolicy
+from sb3_horizon.replay.buffer import Replay
+from sb3_horizon.replay.normalization import Normalization
+from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
+from sb3_horizon.replay.sampling import Sampling
+from sb3_horizon.replay.symmetry import Views
+
+SelfCollector = TypeVar("SelfCollector", bound="Collector")
+NO_STEP_LIMIT = 2**62
+# What SB3's collect_rollouts calls the arguments of _store_transition.
+STEP_LOCALS = ("replay_buffer", "buffer_actions", "new_obs", "rewards", "dones", "infos")
+
+
+class Collector(OffPolicyAlgorithm):
+    """The half of the Q-learner that acts and fills replay."""
+
+    policy: QPolicy
+    action_space: spaces.Discrete
+    replay_buffer: Replay | None  # type: ignore[assignment]
+    # Set by the learner.
+    n_episodes: int | None
+    sequence_length: int
+    burn_in: int
+    exploration_rate: float
+    _alpha: float
+    _views: Views
+    _rng: np.random.Generator
+
+    _total_episodes: int | None = None
+    _step_unfinished = False  # an action has been chosen, and its outcome is not in replay
+    # The recurrent states, (n_envs, views, ...), before and after the step under way.
+    _last_states: np.ndarray | None = None
+    _next_states: np.ndarray | None = None
+
+    def learn(
+        self: SelfCollector,
+        total_timesteps: int | None = None,
+        callback: MaybeCallback = None,
+        log_interval: int = 4,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+        total_episodes: int | None = None,
+    ) -> SelfCollector:
+        """Train until either budget is spent. Schedules follow the one that is further along.
+
+        :param total_timesteps: the budget in transitions
+        :param total_episodes: the budget in episodes, over all environments. It defaults to ``n_episodes``.
+
+        The other arguments are SB3's.
+        """
+        budget = self.n_episodes if total_episodes is None else total_episodes
+        if total_timesteps is None and budget is None:
+            raise ValueError("learn() needs a budget: pass total_timesteps or total_episodes.")
+        if budget is not None and budget < 1:
+            raise ValueError(f"total_episodes must be at least 1, not {budget}")
+        self._total_episodes = budget and int(budget) + (0 if reset_num_timesteps else self._episode_num)
+        steps = NO_STEP_LIMIT if total_timesteps is None else total_timesteps
+        name = tb_log_name or type(self).__name__
+        return super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
+
+    def load_replay_buffer(self, path: str | pathlib.Path | io.BufferedIOBase, truncate_last_traj: bool = True) -> None:
+        """Load what ``save_replay_buffer`` wrote. Its open episodes are always cut off, as by a time limit."""
+        replay = load_from_pkl(path, self.verbose)
+        if not isinstance(replay, Replay):
+            raise ValueError(f"The file holds a {type(replay).__name__}, not a replay buffer saved by sb3-horizon.")
+        for name, needed in self._make_replay(capacity=1).layout.items():
+            if replay.layout[name] != needed:
+                raise ValueError(f"The buffer's {name} is {replay.layout[name]}, but this model's is {needed}.")
+        replay.timeline.cut(n_envs=0)
+        if replay.priorities.alpha != self._alpha:
+            replay.priorities.set_alpha(self._alpha)
+        self.replay_buffer = replay
+
+    def _make_replay(self, capacity: int) -> Replay:
+        space, core = self.observation_space, self.policy.q_net.core
+        return Replay(
+            capacity,
+            shapes=map_parts(lambda part: part.shape, space.spaces if isinstance(space, spaces.Dict) else space),
+            dtypes=self._normalization.storage_dtypes(space),
+            alpha=self._alpha,
+            sequence_length=self.sequence_length,
+            burn_in=self.burn_in,
+            state_shape=None if core is None else (len(self._views), *core.initial_state(1).shape[1:]),
+        )
+
+    @property
+    def _normalization(self) -> Normalization:
+        return Normalization(self._vec_normalize_env)
+
+    def _sampling(self) -> Sampling:
+        return Sampling(self.gamma, self.n_steps, self._views, self._normalization, self._rng, self.device)
+
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        reset_num_timesteps: bool = True,
+        tb_log_name: str = "run",
+        progress_bar: bool = False,
+    ) -> tuple[int, BaseCallback]:
+        if self.replay_buffer is None:  # made only now, so that playing a model costs no memory
+            self.replay_buffer = self._make_replay(int(self.buffer_size))
+        if self._step_unfinished:  # an exception left the environments somewhere unknown
+            self._last_obs = None
+        resets = reset_num_timesteps or self._last_obs is None
+        # OffPolicyAlgorithm's own version only adds repairs to SB3's buffers.
+        total_timesteps, callback = super(OffPolicyAlgorithm, self)._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+        )
+        if resets:
+            self._last_original_obs = self._normalization.raw_observations(self._last_obs)
+            self._last_states = None
+        if total_timesteps > 0:
+            self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
+        return total_timesteps, callback
+
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        callback = super()._init_callback(callback, progress_bar)
+        if self._total_episodes is None:
+            return callback
+        callbacks = CallbackList([callback, StopAtEpisode(self._total_episodes)])
+        count_episodes_in_bars(callbacks, self._total_episodes - self._episode_num)
+        callbacks.init_callback(self)
+        return callbacks
+
+    def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
+        episode_progress = self._episode_num / self._total_episodes if self._total_episodes else 0
+        self._current_progress_remaining = max(1.0 - max(num_timesteps / total_timesteps, episode_progress), 0.0)
+
+    def collect_rollouts(self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any) -> RolloutReturn:
+        rollout = super().collect_rollouts(env, callback, *args, **kwargs)
+        if not rollout.continue_training:
+            # SB3 drops the step on which a callback stops it, and a later learn() would act on a stale observation.
+            step = callback.locals
+            self._update_info_buffer(step["infos"], step["dones"])
+            self._store_transition(*(step[name] for name in STEP_LOCALS))
+            self._episode_num += int(step["dones"].sum())
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+        return rollout
+
+    @th.no_grad()
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self._step_unfinished = True
+        self.policy.set_training_mode(False)
+        epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        observations = map_parts(self._tensor, self._last_obs)
+        core = self.policy.q_net.core
+        if core is None:
+            indices, _ = self.policy.act(observations, None, noisy=True, epsilon=epsilon)
+        else:
+            if self._last_states is None:
+                self._last_states = (
+                    core.initial_state(n_envs * len(self._views)).unflatten(0, (n_envs, -1)).cpu().numpy()
+                )
+            states = th.tensor(self._last_states, device=self.device)
+            indices, states[:, 0] = self.policy.act(observations, states[:, 0], noisy=True, epsilon=epsilon)  # type: ignore[assignment]
+            if len(self._views) > 1:
+                # A sequence that replay shows in another view needs the memory of having lived through that view.
+                envs, views = np.indices((n_envs, len(self._views) - 1)).reshape(2, -1)
+                images = self._sampling().observe(get_rows(self._last_original_obs, envs), views + 1)
+                _, other_states = core(self.policy.q_net.torso(images), states[:, 1:].flatten(0, 1))
+                states[:, 1:] = other_states.unflatten(0, (n_envs, -1))
+            self._next_states = states.cpu().numpy()
+        actions = indices.cpu().numpy()
+        return actions + self.action_space.start, actions
+
+    def _tensor(self, array: np.ndarray) -> th.Tensor:
+        return th.as_tensor(np.ascontiguousarray(array), device=self.device)
+
+    def _store_transition(
+        self,
+        replay_buffer: Any,
+        buffer_action: np.ndarray,
+        new_obs: np.ndarray | dict[str, np.ndarray],
+        reward: np.ndarray,
+        dones: np.ndarray,
+        infos: list[dict[str, Any]],
+    ) -> None:
+        normalization = self._normalization
+        rewards = normalization.raw_rewards(reward)
+        if not np.isfinite(rewards).all():
+            raise ValueError(
+                f"The environment gave a reward that is not finite at step {self.num_timesteps}: {rewards}"
+            )
+        next_observations = raw_observations = normalization.raw_observations(new_obs)
+        terminated, ended = np.array(dones, bool), np.flatnonzero(dones)
+        if len(ended):
+            next_observations = map_parts(np.copy, raw_observations)
+        for env in ended:
+            final = infos[env].get("terminal_observation")
+            if final is not None:  # without one there is nothing to bootstrap from
+                batch = map_parts(lambda _, part: np.asarray(part)[None], new_obs, final)
+                set_rows(next_observations, [env], normalization.raw_observations(batch, latest=False))
+                if self.replay_buffer_kwargs.get("handle_timeout_termination", True):
+                    terminated[env] = not infos[env].get("TimeLimit.truncated", False)
+        replay_buffer.add(
+            self._last_original_obs,
+            buffer_action,
+            rewards,
+            next_observations,
+            terminated,
+            self._last_episode_starts,
+            self._last_states,
+        )
+        self._last_obs, self._last_original_obs, self._last_episode_starts = new_obs, raw_observations, dones
+        if self._next_states is not None:
+            self._last_states = self._next_states
+            self._last_states[ended] = 0
+        self._step_unfinished = False

@@ -1,0 +1,297 @@
+"""The one Q-learner."""
+
+import math
+import pkgutil
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+
+from sb3_horizon.networks.heads import CategoricalHead
+from sb3_horizon.q_learning.checks import check_arguments
+from sb3_horizon.q_learning.collection import Collector
+from sb3_horizon.q_learning.exploration import Decay, epsilon_schedule
+from sb3_horizon.q_learning.network import Parts, QNetwork
+from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy, QPolicy
+from sb3_horizon.q_learning.support import SupportFitter
+from sb3_horizon.q_learning.update import Update
+from sb3_horizon.replay.symmetry import Symmetry, Views
+
+
+class QLearner(Collector):
+    """Deep Q-learning with a switch for each of Rainbow's parts and for memory. With its defaults it is SB3's DQN.
+
+    :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy`` or a subclass of ``QPolicy``
+    :param env: the environment, or its id
+    :param learning_rate: a number, or a function of the progress that remains (from 1 to 0)
+    :param buffer_size: the transitions that replay holds
+    :param learning_starts: the transitions to collect, with random legal actions, before learning
+    :param batch_size: the trained transitions in an update. Sequences are drawn whole until they hold that many.
+    :param tau: the share of the way that a target update goes: 1 for a hard copy, less for Polyak averaging
+    :param gamma: the discount
+    :param train_freq: the steps of the ``VecEnv`` between rounds of updates, or a pair such as ``(1, "episode")``
+    :param gradient_steps: the updates in a round, or -1 for one for each transition collected
+    :param replay_buffer_class: must be None, since the update needs this package's own replay
+    :param replay_buffer_kwargs: may only hold ``handle_timeout_termination``
+    :param optimize_memory_usage: has no effect, since replay always stores each frame once
+    :param n_steps: the rewards that a target sums before it bootstraps
+    :param target_update_interval: the transitions between target updates
+    :param exploration_fraction: the share of the run over which epsilon decays
+    :param exploration_initial_eps: epsilon at the start, 1 if None. A noisy learner given neither end has none.
+    :param exploration_final_eps: epsilon after the decay, 0.05 if None
+    :param max_grad_norm: the norm that gradients are clipped to, or None
+    :param stats_window_size: the episodes that logged means cover
+    :param tensorboard_log: the folder for TensorBoard's logs
+    :param policy_kwargs: the arguments of ``QPolicy``
+    :param verbose: 0 for silence, 1 for logs
+    :param seed: the seed of all random generators
+    :param device: the device of the networks
+    :param double_q: whether the online network selects the action that the target network values
+    :param dueling: whether the head has a value stream and an advantage stream
+    :param noisy: whether the head's linear layers carry learnt noise
+    :param noisy_torso: with ``noisy``, whether all other linear layers do too, the LSTM's gates included
+    :param noise_std: the starting scale of that noise
+    :param distribution: the value head: ``"scalar"``, ``"categorical"`` or ``"quantile"``
+    :param n_atoms: the number of atoms, or of quantiles
+    :param v_min: the first atom of a fixed support. Without it and ``v_max``, the support fits itself to the returns.
+    :param v_max: the last atom of a fixed support
+    :param value_rescaling: whether the head represents returns on a square-root scale. Q-values keep their units.
+    :param prioritized_replay: whether replay favours transitions with large errors
+    :param priority_alpha: the power that errors are raised to
+    :param priority_beta: the exponent of the importance weights at the start. It rises to 1 over the run.
+    :param kl_priorities: whether a categorical head's error is its KL loss, rather than the TD error of its mean
+    :param recurrent: whether an LSTM follows the torso
+    :param sequence_length: the steps in a sampled sequence, burn-in included
+    :param burn_in: the leading steps of a sequence that only warm its state
+    :param symmetries: symmetries that replay applies at random, or the import path of a list of them
+    :param exploration_decay: ``"linear"`` or ``"exponential"``
+    :param n_episodes: a budget in episodes for each call of ``learn``
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "MlpPolicy": MlpPolicy,
+        "CnnPolicy": CnnPolicy,
+        "MultiInputPolicy": MultiInputPolicy,
+        "AutoPolicy": AutoPolicy,
+    }
+
+    def __init__(
+        self,
+        policy: str | type[QPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 1e-4,
+        buffer_size: int = 1_000_000,
+        learning_starts: int = 100,
+        batch_size: int = 32,
+        tau: float = 1.0,
+        gamma: float = 0.99,
+        train_freq: int | tuple[int, str] = 4,
+        gradient_steps: int = 1,
+        replay_buffer_class: None = None,
+        replay_buffer_kwargs: dict[str, Any] | None = None,
+        optimize_memory_usage: bool = False,
+        n_steps: int = 1,
+        target_update_interval: int = 10_000,
+        exploration_fraction: float = 0.1,
+        exploration_initial_eps: float | None = None,
+        exploration_final_eps: float | None = None,
+        max_grad_norm: float | None = 10,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        double_q: bool = False,
+        dueling: bool = False,
+        noisy: bool = False,
+        noisy_torso: bool = False,
+        noise_std: float = 0.5,
+        distribution: str = "scalar",
+        n_atoms: int = 51,
+        v_min: float | None = None,
+        v_max: float | None = None,
+        value_rescaling: bool = False,
+        prioritized_replay: bool = False,
+        priority_alpha: float = 0.5,
+        priority_beta: float = 0.4,
+        kl_priorities: bool = False,
+        recurrent: bool = False,
+        sequence_length: int = 1,
+        burn_in: int = 0,
+        symmetries: Sequence[Symmetry] | str | None = None,
+        exploration_decay: str = "linear",
+        n_episodes: int | None = None,
+    ) -> None:
+        super().__init__(
+            policy,
+            env,
+            learning_rate,
+            buffer_size,
+            learning_starts,
+            batch_size,
+            tau,
+            gamma,
+            train_freq,
+            gradient_steps,
+            replay_buffer_class=replay_buffer_class,
+            replay_buffer_kwargs=replay_buffer_kwargs,
+            optimize_memory_usage=optimize_memory_usage,
+            n_steps=n_steps,
+            policy_kwargs=policy_kwargs,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            device=device,
+            seed=seed,
+            sde_support=False,
+            supported_action_spaces=(spaces.Discrete,),
+            support_multi_env=True,
+        )
+        self.target_update_interval = target_update_interval
+        self.exploration_fraction = exploration_fraction
+        self.exploration_initial_eps = exploration_initial_eps
+        self.exploration_final_eps = exploration_final_eps
+        self.max_grad_norm = max_grad_norm
+        self.double_q = double_q
+        self.dueling = dueling
+        self.noisy = noisy
+        self.noisy_torso = noisy_torso
+        self.noise_std = noise_std
+        self.distribution = distribution
+        self.n_atoms = n_atoms
+        self.v_min = v_min
+        self.v_max = v_max
+        self.value_rescaling = value_rescaling
+        self.prioritized_replay = prioritized_replay
+        self.priority_alpha = priority_alpha
+        self.priority_beta = priority_beta
+        self.kl_priorities = kl_priorities
+        self.recurrent = recurrent
+        self.sequence_length = sequence_length
+        self.burn_in = burn_in
+        self.symmetries = symmetries
+        self.exploration_decay = exploration_decay
+        self.n_episodes = n_episodes
+        self.exploration_rate = 0.0
+        self._n_calls = 0
+        self._n_updates_at_start = 0
+        if _init_setup_model:
+            self._setup_model()
+
+    def _setup_model(self) -> None:
+        check_arguments(self)
+        self._setup_lr_schedule()
+        self._convert_train_freq()
+        self.set_random_seed(self.seed)
+        self.exploration_schedule = epsilon_schedule(
+            self.exploration_initial_eps,
+            self.exploration_final_eps,
+            self.exploration_fraction,
+            self.exploration_decay,
+            self.noisy,
+        )
+        self.beta_schedule = Decay(self.priority_beta, end=1.0, fraction=1.0)
+        self._alpha = self.priority_alpha if self.prioritized_replay else 0.0
+        symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
+        self._views = Views(symmetries or [], int(self.action_space.n))
+
+        parts = Parts(
+            dueling=self.dueling,
+            noisy=self.noisy,
+            noisy_torso=self.noisy_torso,
+            noise_std=self.noise_std,
+            recurrent=self.recurrent,
+            distribution=self.distribution,
+            n_atoms=self.n_atoms,
+            bounds=None if self.v_min is None or self.v_max is None else (self.v_min, self.v_max),
+            value_rescaling=self.value_rescaling,
+        )
+        if not issubclass(self.policy_class, QPolicy):
+            raise ValueError(f"policy must be an alias or a subclass of sb3_horizon's QPolicy, not {self.policy_class}")
+        self.policy = self.policy_class(
+            self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
+        ).to(self.device)
+        head = self.q_net.head
+        self._support_fitter = None
+        if isinstance(head, CategoricalHead) and parts.bounds is None:
+            self._support_fitter = SupportFitter(self.policy, head)
+
+    @property
+    def q_net(self) -> QNetwork:
+        return self.policy.q_net
+
+    @property
+    def q_net_target(self) -> QNetwork:
+        return self.policy.q_net_target
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        super().set_random_seed(seed)
+        self._rng = np.random.default_rng(np.random.randint(2**31) if seed is None else seed)
+
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """Choose legal actions: greedily if ``deterministic``, or else with the noise and epsilon of training.
+
+        A recurrent model needs ``state`` from its last call, and ``episode_start``, as ``RecurrentPPO`` does.
+        """
+        epsilon = 0.0 if deterministic else self.exploration_rate
+        return self.policy.predict(observation, state, episode_start, deterministic, epsilon)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()
+        update = Update(self.policy, self.double_q, self.kl_priorities, self.max_grad_norm)
+        beta = self.beta_schedule(self._current_progress_remaining)
+        self._update_learning_rate(self.policy.optimizer)
+        losses = []
+        for _ in range(gradient_steps):
+            if self._support_fitter is not None:
+                self._support_fitter.review(replay, sampling, batch_size, self._n_updates)
+            losses.append(update(replay, sampling, batch_size, beta))
+            self._n_updates += 1
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/loss", math.fsum(losses) / max(len(losses), 1))
+        if self.prioritized_replay:
+            self.logger.record("train/priority_beta", beta)
+
+    def dump_logs(self) -> None:
+        if self.num_timesteps > self.learning_starts and self._n_updates > self._n_updates_at_start:
+            learning_steps = self.num_timesteps - max(self.learning_starts, self._num_timesteps_at_start)
+            updates = self._n_updates - self._n_updates_at_start
+            self.logger.record("train/updates_per_transition", updates / max(learning_steps, 1))
+        if isinstance(head := self.q_net.head, CategoricalHead):
+            self.logger.record("train/v_min", float(head.atoms[0]))
+            self.logger.record("train/v_max", float(head.atoms[-1]))
+        super().dump_logs()
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        result = super()._setup_learn(*args, **kwargs)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self._n_updates_at_start = self._n_updates
+        return result
+
+    def _on_step(self) -> None:
+        self._n_calls += 1
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            self.policy.update_target(self.tau)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+
+    def _excluded_save_params(self) -> list[str]:
+        derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter", "_next_states"]
+        return [*super()._excluded_save_params(), *derived]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"], []

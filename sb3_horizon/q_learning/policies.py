@@ -1,0 +1,225 @@
+"""The Q-learner's policies."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor, NatureCNN
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from torch import nn
+
+from sb3_horizon.functional.masking import MASK_KEY, greedy_actions, read_mask
+from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, fits_nature_cnn
+from sb3_horizon.q_learning.network import Parts, QNetwork
+
+MLP_WIDTH = 64
+NATURE_WIDTH = 512
+
+
+class QPolicy(BasePolicy):
+    """An online and a target Q-network, and how to act on them. Users set its arguments through ``policy_kwargs``.
+
+    :param observation_space: the observation space
+    :param action_space: the action space
+    :param lr_schedule: the learning rate, as a function of the progress that remains
+    :param net_arch: the hidden layers between the extractor and the LSTM or the head
+    :param activation_fn: the activation after each hidden layer
+    :param features_extractor_class: the extractor, in place of the policy's own
+    :param features_extractor_kwargs: its arguments
+    :param normalize_images: whether to divide images by 255
+    :param optimizer_class: the optimiser. Adam and AdamW are fused unless their arguments say otherwise.
+    :param optimizer_kwargs: its arguments, other than the learning rate
+    :param head_arch: the hidden layers in each stream of the head
+    :param lstm_hidden_size: the size of the LSTM, if the learner is recurrent
+    :param lstm_bypass: whether the head also sees the features that the LSTM saw
+    :param parts: set by the learner, from its switches
+    """
+
+    action_space: spaces.Discrete
+    extractor_class: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
+    default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Discrete,
+        lr_schedule: Schedule,
+        net_arch: list[int] | None = None,
+        activation_fn: type[nn.Module] = nn.ReLU,
+        features_extractor_class: type[BaseFeaturesExtractor] | None = None,
+        features_extractor_kwargs: dict[str, Any] | None = None,
+        normalize_images: bool = True,
+        optimizer_class: type[th.optim.Optimizer] = th.optim.Adam,
+        optimizer_kwargs: dict[str, Any] | None = None,
+        head_arch: list[int] | None = None,
+        lstm_hidden_size: int | None = None,
+        lstm_bypass: bool = False,
+        parts: Parts = Parts(),  # noqa: B008 (it is frozen)
+    ) -> None:
+        extractor = features_extractor_class or self.choose_extractor(observation_space, normalize_images)
+        is_nature = extractor is NatureCNN
+        if is_nature and not (features_extractor_class or features_extractor_kwargs or net_arch or parts.recurrent):
+            extractor, head_arch = NatureConvolutions, [NATURE_WIDTH] if head_arch is None else head_arch
+        extractor_kwargs = dict(features_extractor_kwargs or {})
+        if extractor is AutoCombinedExtractor and not normalize_images:
+            extractor_kwargs["normalized_image"] = True  # as SB3 does for its own extractors
+        super().__init__(
+            observation_space,
+            action_space,
+            extractor,
+            extractor_kwargs,
+            normalize_images=normalize_images,
+            optimizer_class=optimizer_class,
+            optimizer_kwargs=optimizer_kwargs,
+        )
+        if net_arch is None:
+            net_arch = [] if is_nature else self.default_net_arch
+        self.net_arch, self.activation_fn = list(net_arch), activation_fn
+        self.net_args: dict[str, Any] = {
+            "parts": parts,
+            "net_arch": self.net_arch,
+            "head_arch": list(head_arch or []),
+            "activation_fn": activation_fn,
+            "lstm_hidden_size": lstm_hidden_size or (NATURE_WIDTH if is_nature else MLP_WIDTH),
+            "lstm_bypass": lstm_bypass,
+            "normalize_images": normalize_images,
+        }
+        self.n_actions = int(action_space.n)
+        self._check_mask_space()
+
+        self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
+        self.q_net_target.load_state_dict(self.q_net.state_dict())
+        self.q_net_target.requires_grad_(False).eval()
+        options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        if optimizer_class in (th.optim.Adam, th.optim.AdamW) and not options.keys() & {"foreach", "differentiable"}:
+            options.setdefault("fused", True)
+        self.optimizer = optimizer_class(self.q_net.parameters(), **options)
+
+    @classmethod
+    def choose_extractor(cls, observation_space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
+        return cls.extractor_class
+
+    def make_q_net(self) -> QNetwork:
+        return QNetwork(self.observation_space, self.n_actions, self.make_features_extractor(), **self.net_args)
+
+    def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
+        """(batch, actions), true where legal, or None if all are. Override it to derive masks from observations."""
+        if isinstance(observations, dict) and MASK_KEY in observations:
+            return read_mask(observations[MASK_KEY], self.n_actions)
+        return None
+
+    def act(
+        self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float = 0.0
+    ) -> tuple[th.Tensor, th.Tensor | None]:
+        """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
+        some_part = next(iter(observations.values())) if isinstance(observations, dict) else observations
+        if epsilon >= 1 and self.q_net.core is None:
+            values = th.zeros(len(some_part), self.n_actions, device=some_part.device)
+        elif noisy:
+            with self.q_net.noise.per_row(len(some_part)):
+                values, state = self.q_net.step(observations, state)
+        else:
+            values, state = self.q_net.step(observations, state)
+        if epsilon > 0:
+            explores = th.rand(len(values), 1, device=values.device) < epsilon
+            values = th.where(explores, th.rand_like(values), values)
+        return greedy_actions(values, self.legal_actions(observations)), state
+
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        epsilon: float = 0.0,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """Choose actions for an observation or a batch of them.
+
+        :param state: what the last call returned: the LSTM's output and cell, each (1, n_envs, size)
+        :param episode_start: which environments have just been reset, and so start from the initial state
+        :param deterministic: whether to leave out the noise
+        :param epsilon: the chance of a random legal action
+        """
+        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
+            raise ValueError(
+                "You have passed a tuple to the predict() function. Gymnasium's reset() gives (observation, info): "
+                "pass the observation alone."
+            )
+        self.set_training_mode(False)
+        observations, is_batch = self.obs_to_tensor(observation)
+        memory = None
+        if state is not None and self.q_net.core is not None:
+            stacked = np.concatenate(state, dtype=np.float32).swapaxes(0, 1)
+            if episode_start is not None:
+                stacked[np.asarray(episode_start, bool).reshape(-1)] = 0
+            memory = th.as_tensor(stacked, device=self.device)
+        with th.no_grad():
+            indices, memory = self.act(observations, memory, not deterministic, epsilon)
+        if memory is not None:
+            state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))
+        actions = indices.cpu().numpy() + self.action_space.start
+        return actions if is_batch else actions.squeeze(0), state
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
+        return self.act(observation, None, not deterministic)[0] + int(self.action_space.start)
+
+    forward = _predict
+
+    @th.no_grad()
+    def update_target(self, tau: float) -> None:
+        """Move the target's weights a share ``tau`` of the way to the online ones, and copy all statistics."""
+        th._foreach_lerp_(list(self.q_net_target.parameters()), list(self.q_net.parameters()), tau)
+        for target, online in zip(self.q_net_target.buffers(), self.q_net.buffers(), strict=True):
+            target.copy_(online)
+
+    def set_training_mode(self, mode: bool) -> None:
+        if self.q_net.training != mode:
+            self.q_net.train(mode)
+            self.training = mode
+
+    def _check_mask_space(self) -> None:
+        if isinstance(self.observation_space, spaces.Dict) and MASK_KEY in self.observation_space.spaces:
+            shape = self.observation_space[MASK_KEY].shape
+            if not shape or shape[-1] % self.n_actions:
+                raise ValueError(
+                    f"The observation's {MASK_KEY!r} has shape {shape}, but needs one entry for each of the "
+                    f"{self.n_actions} actions."
+                )
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {
+            **super()._get_constructor_parameters(),
+            **self.net_args,
+            "lr_schedule": self._dummy_schedule,
+            "features_extractor_class": self.features_extractor_class,
+            "features_extractor_kwargs": self.features_extractor_kwargs,
+            "optimizer_class": self.optimizer_class,
+            "optimizer_kwargs": self.optimizer_kwargs,
+        }
+
+
+MlpPolicy = QPolicy
+
+
+class CnnPolicy(QPolicy):
+    """The Nature CNN. By default its layer of 512 units stands in each stream of the head, as in Rainbow."""
+
+    extractor_class = NatureCNN
+
+
+class MultiInputPolicy(QPolicy):
+    """For ``Dict`` observations: a Nature CNN for each image, joined with the other parts."""
+
+    extractor_class = CombinedExtractor
+
+
+class AutoPolicy(QPolicy):
+    """Acts as ``MultiInputPolicy``, ``CnnPolicy`` or ``MlpPolicy``, whichever suits the observation space."""
+
+    @classmethod
+    def choose_extractor(cls, observation_space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
+        if isinstance(observation_space, spaces.Dict):
+            return AutoCombinedExtractor
+        return NatureCNN if fits_nature_cnn(observation_space, not normalize_images) else FlattenExtractor

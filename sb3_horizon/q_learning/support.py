@@ -1,0 +1,75 @@
+"""Fitting a categorical head's support to the returns."""
+
+import math
+
+import torch as th
+
+from sb3_horizon.functional.projection import fit_logit_map, locate
+from sb3_horizon.networks.heads import CategoricalHead
+from sb3_horizon.q_learning.policies import QPolicy
+from sb3_horizon.q_learning.unroll import unroll
+from sb3_horizon.replay.batch import Batch
+from sb3_horizon.replay.buffer import Replay
+from sb3_horizon.replay.sampling import Sampling
+
+HEADROOM = 1.5  # a bound that has to move goes this far past what is needed, so that moves are rare
+VALUE_MARGIN = 1.25  # a bound lies at least this far past any Q-value, which is only the mean of a distribution
+MIN_REVIEW_INTERVAL = 32  # updates
+SCANNED_PER_UPDATE = 1024  # a review reads all of replay, so they thin out as it fills
+REFIT_STEPS = 256
+REFIT_DISTRIBUTIONS = 1024
+
+
+class SupportFitter:
+    """Widens the support of a policy's networks whenever the returns outgrow it. It always holds 0."""
+
+    def __init__(self, policy: QPolicy, head: CategoricalHead) -> None:
+        self.policy, self.head = policy, head
+        self.next_review = 0
+
+    @th.no_grad()
+    def review(self, replay: Replay, sampling: Sampling, batch_size: int, n_updates: int) -> None:
+        """Call this before each update. Most calls do nothing."""
+        if n_updates < self.next_review:
+            return
+        self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
+        low, high = self.head.atoms[[0, -1]].tolist()
+        lowest, highest = self._needed_bounds(replay, sampling, replay.sample(batch_size, sampling))
+        if lowest < low or highest > high:
+            atoms = self.head.spread_atoms(
+                HEADROOM * lowest if lowest < low else low, HEADROOM * highest if highest > high else high
+            )
+            # An untrained network has nothing worth keeping.
+            self.move_atoms(atoms, replay.sample(REFIT_STEPS, sampling) if n_updates else None)
+
+    @th.no_grad()
+    def move_atoms(self, atoms: th.Tensor, batch: Batch | None) -> None:
+        """Give both networks new atoms, and refit their last layers to predict on a batch what they did before."""
+        networks = self.policy.q_net, self.policy.q_net_target
+        atoms = atoms.to(self.head.atoms)
+        if batch is not None:
+            self.policy.set_training_mode(False)
+            logits = th.cat([unroll(network, batch).at_trained_steps().flatten(0, 1) for network in networks])
+            logits = logits[th.randperm(len(logits))[:REFIT_DISTRIBUTIONS]]
+            matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
+            for network in networks:
+                network.streams.map_outputs(matrix, offset)
+        for network in networks:
+            network.get_buffer("head.atoms").copy_(atoms)
+
+    def _needed_bounds(self, replay: Replay, sampling: Sampling, batch: Batch) -> tuple[float, float]:
+        """Cover the returns that were seen, and the Q-values, which foresee returns that time limits cut short."""
+        rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])
+        returns = replay.timeline.discounted_returns(rewards, sampling.gamma)
+        values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
+        values = values.gather(1, batch.actions.unsqueeze(1))
+
+        # No return exceeds the best reward, repeated for ever. This stops overestimates from feeding on more room.
+        def for_ever(reward: float) -> float:
+            return reward / (1 - sampling.gamma) if sampling.gamma < 1 or not reward else reward * math.inf
+
+        floor, ceiling = for_ever(min(float(rewards.min()), 0)), for_ever(max(float(rewards.max()), 0))
+        return (
+            min(float(returns.min()), float(rewards.min()), max(float(values.min()), floor)),
+            max(float(returns.max()), float(rewards.max()), min(float(values.max()), ceiling)),
+        )

@@ -1,0 +1,46 @@
+"""How stored steps are turned into a batch."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+
+from sb3_horizon.replay.normalization import Normalization
+from sb3_horizon.replay.observations import Observations, map_parts
+from sb3_horizon.replay.symmetry import Views
+
+
+class Sampling:
+    """The learner's side of a draw. None of it is baked into replay, so a saved buffer suits other settings.
+
+    :param gamma: the discount
+    :param n_steps: the most rewards to sum before bootstrapping
+    :param views: the symmetric views that a sequence may be shown in
+    :param normalization: applied after the view
+    :param rng: the source of all draws
+    :param device: where batches go
+    """
+
+    def __init__(
+        self,
+        gamma: float,
+        n_steps: int,
+        views: Views,
+        normalization: Normalization,
+        rng: np.random.Generator,
+        device: th.device | str = "cpu",
+    ) -> None:
+        self.gamma, self.n_steps = gamma, n_steps
+        self.discounts = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
+        self.views, self.normalization, self.rng, self.device = views, normalization, rng, device
+
+    def draw_views(self, count: int) -> np.ndarray:
+        return self.rng.integers(len(self.views), size=count) if len(self.views) > 1 else np.zeros(count, np.int64)
+
+    def observe(self, raw: Observations, views: np.ndarray) -> Any:
+        """Turn raw observations, which may be overwritten, into a network's input."""
+        self.views.transform(raw, views)
+        return map_parts(self.tensor, self.normalization.observations(raw))
+
+    def tensor(self, array: np.ndarray) -> th.Tensor:
+        return th.as_tensor(array, device=self.device)

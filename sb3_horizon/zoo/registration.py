@@ -1,0 +1,57 @@
+"""Adding our algorithms, configs and the ``vec_env`` key to the zoo."""
+
+import functools
+import importlib.util
+import inspect
+import pkgutil
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
+from sb3_horizon.zoo.configs import default_config, find_config
+
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN}
+
+
+def register() -> None:
+    """Make the zoo know our algorithms. Importing ``rl_zoo3`` calls this by itself, and a second call is harmless."""
+    from rl_zoo3.exp_manager import ExperimentManager
+    from rl_zoo3.utils import ALGOS
+
+    if ALGOS.get("hdqn") is HDQN:
+        return
+    _supply_configs(ExperimentManager)
+    _read_vec_env_key(ExperimentManager)
+    ALGOS.update(ALGORITHMS)
+    if importlib.util.find_spec("gymnasium_2048"):
+        importlib.import_module("gymnasium_2048")  # registers its environment
+
+
+def _supply_configs(manager_class: Any) -> None:
+    initialise = manager_class.__init__
+
+    @functools.wraps(initialise)
+    def with_our_configs(*args: Any, **kwargs: Any) -> None:
+        call = inspect.signature(initialise).bind(*args, **kwargs)
+        if config := call.arguments.get("config"):
+            call.arguments["config"] = find_config(config)
+        elif call.arguments["algo"] in ALGORITHMS:
+            call.arguments["config"] = str(default_config(call.arguments["algo"]))
+        initialise(*call.args, **call.kwargs)
+
+    manager_class.__init__ = with_our_configs
+
+
+def _read_vec_env_key(manager_class: Any) -> None:
+    preprocess = manager_class._preprocess_hyperparams
+
+    @functools.wraps(preprocess)
+    def with_vec_env(manager: Any, hyperparams: dict[str, Any]) -> Any:
+        name = hyperparams.pop("vec_env", None)
+        if name and manager.vec_env_class is DummyVecEnv:  # --vec-env subproc wins
+            manager.vec_env_class = pkgutil.resolve_name(name)
+        return preprocess(manager, hyperparams)
+
+    manager_class._preprocess_hyperparams = with_vec_env
