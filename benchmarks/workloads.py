@@ -5,6 +5,9 @@ for each `every` transitions. Vector inputs get two hidden layers of `width` uni
 noisy streams of 512 units.
 """
 
+import sys
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +16,7 @@ import numpy as np
 
 WARM_UP_TRANSITIONS = 1_024
 WARM_UP_UPDATES = 20
+N_SLICES = 20
 BUFFER_SIZE = 20_000
 LEARNING_RATE = 1e-4
 UPDATES_PER_TARGET_SYNC = 100
@@ -57,3 +61,18 @@ WORKLOADS = {
     "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, transitions=8_000),
     "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, transitions=12_800),
 }
+
+
+def read_arguments() -> tuple[Workload, int, int]:
+    """A side is started with a workload's name, the threads and the seed."""
+    return WORKLOADS[sys.argv[1]], int(sys.argv[2]), int(sys.argv[3])
+
+
+def serve(work: Workload, train: Callable[[int], object]) -> None:
+    """Warm up, then train one slice of the workload for each line of input, and answer with the seconds it took."""
+    train(WARM_UP_UPDATES * work.every)
+    print("ready", flush=True)
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        train(work.transitions // N_SLICES)
+        print(time.perf_counter() - start, flush=True)

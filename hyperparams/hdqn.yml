@@ -1,18 +1,57 @@
-sb3_horizon/2048-v0:
+# What `--algo hdqn` uses unless --conf-file names another file. Keys are the zoo's, and the arguments of HDQN.
+
+# Any environment that is not listed. The wrapper unnests observations and lifts action masks where there is need.
+default:
+  policy: AutoPolicy
+  env_wrapper: sb3_horizon.wrappers.adapt_observations
+  n_timesteps: !!float 1e6
+
+# Horizon-DQN has no published Atari settings. These are Rainbow's (Hessel et al., 2018), with as many trained
+# transitions for each collected one, and the sequences and horizon of R2D2 (Kapturowski et al., 2019).
+atari:
+  policy: CnnPolicy
+  env_wrapper: stable_baselines3.common.atari_wrappers.AtariWrapper
+  frame_stack: 4
+  n_timesteps: !!float 5e7
+  learning_rate: !!float 6.25e-5
+  buffer_size: 1000000
+  learning_starts: 20000
+  batch_size: 320
+  train_freq: 40
+  target_update_interval: 8000
+  sequence_length: 80
+  burn_in: 40
+  n_steps: 5
+  gamma: 0.997
+  value_rescaling: true
+  policy_kwargs: "dict(lstm_hidden_size=512, head_arch=[512], optimizer_kwargs=dict(eps=1.5e-4))"
+
+CartPole-v1:
+  policy: MlpPolicy
+  n_timesteps: !!float 5e4
+  learning_rate: lin_2e-3
+  train_freq: 8
+  target_update_interval: 200
+  sequence_length: 10
+  burn_in: 2
+
+gymnasium_2048/TwentyFortyEight-v0: &game2048
   policy: sb3_horizon.games.game2048.ConvBoardPolicy
-  vec_env: sb3_horizon.games.game2048.batch_games
   symmetries: sb3_horizon.games.game2048.SYMMETRIES
   n_envs: 64
   n_episodes: 5000
-  n_timesteps: !!float 5e7
+  n_timesteps: !!float 5e7  # only a ceiling: the run ends after n_episodes
   learning_rate: lin_1e-3
   buffer_size: 100000
   learning_starts: 5000
   batch_size: 256
   train_freq: 1
-  gamma: 0.99
   target_update_interval: 3200
-  sequence_length: 5
-  burn_in: 1
   noise_std: 0.05
-  policy_kwargs: "dict(lstm_hidden_size=64, lstm_bypass=True)"
+  sequence_length: 10
+  burn_in: 2
+  policy_kwargs: "dict(lstm_bypass=True)"
+
+sb3_horizon/2048-v0:
+  <<: *game2048
+  vec_env: sb3_horizon.games.game2048.batch_games

@@ -17,8 +17,8 @@ class ActionMaskObservation(gym.ObservationWrapper, gym.utils.RecordConstructorA
     """Lifts the ``action_masks()`` method that sb3-contrib uses into the observation, where ``predict`` finds it.
 
     A ``Dict`` observation gains the key ``action_mask``, and any other moves under the key ``observation``. The mask
-    is a ``Box``, which ``VecNormalize`` and ``VecFrameStack`` accept. An observation that already has a mask of
-    another kind has it converted.
+    is a float ``Box``, which survives ``VecNormalize`` and ``VecFrameStack``. An observation that already has a mask
+    of another kind has it converted.
     """
 
     def __init__(self, env: gym.Env) -> None:
@@ -32,14 +32,14 @@ class ActionMaskObservation(gym.ObservationWrapper, gym.utils.RecordConstructorA
             raise ValueError(f"{env} has neither an action_masks() method nor an {MASK_KEY!r} in its observations.")
         self._is_dict = isinstance(space, spaces.Dict)
         self._mask_shape = (int(env.action_space.n),)
-        self.observation_space = spaces.Dict({**parts, MASK_KEY: spaces.Box(0, 1, self._mask_shape, np.int8)})
+        self.observation_space = spaces.Dict({**parts, MASK_KEY: spaces.Box(0, 1, self._mask_shape, np.float32)})
 
     def observation(self, observation: Any) -> dict[str, Any]:
         parts = observation if self._is_dict else {"observation": observation}
         mask = np.asarray(parts[MASK_KEY] if MASK_KEY in parts else self.env.get_wrapper_attr("action_masks")(), bool)
         if mask.shape != self._mask_shape:
             raise ValueError(f"The action mask has shape {mask.shape}, but the actions need {self._mask_shape}.")
-        return {**parts, MASK_KEY: mask.astype(np.int8)}
+        return {**parts, MASK_KEY: mask.astype(np.float32)}
 
 
 class UnnestObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):

@@ -10,7 +10,7 @@ REFIT_ITERATIONS = 60
 
 def locate_evenly(values: th.Tensor, atoms: th.Tensor) -> th.Tensor:
     """Give each value's position among evenly spaced atoms: 2.5 is half way from atom 2 to atom 3."""
-    return (values - atoms[0]).mul_((len(atoms) - 1) / (atoms[-1] - atoms[0]))
+    return (values - atoms[0]).mul_((atoms.shape[0] - 1) / (atoms[-1] - atoms[0]))
 
 
 def locate(values: th.Tensor, atoms: th.Tensor) -> th.Tensor:
@@ -29,7 +29,7 @@ def project(positions: th.Tensor, masses: th.Tensor, n_atoms: int) -> th.Tensor:
     positions = positions.clamp(0, n_atoms - 1)
     lower = positions.long().clamp_(0, n_atoms - 2)
     upper_masses = masses * (positions - lower)
-    projected = masses.new_zeros(len(masses), n_atoms).scatter_add_(1, lower, masses - upper_masses)
+    projected = masses.new_zeros(masses.shape[0], n_atoms).scatter_add_(1, lower, masses - upper_masses)
     projected[:, 1:].scatter_add_(1, lower, upper_masses)
     return projected
 

@@ -2,10 +2,40 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import torch as th
 from torch import nn
 from torch.nn import functional as F
+
+
+@dataclass
+class Draw:
+    """A layer's noise while it is on. It is no module, since setting a module's attributes is slow."""
+
+    parameters: tuple[th.Tensor, th.Tensor] | None = None  # the noisy weight and bias, for all rows
+    row_factors: tuple[th.Tensor, th.Tensor] | None = None  # or else (rows, in) and (rows, out)
+
+
+def perturbed(mean: th.Tensor, sigma: th.Tensor, noise_in: th.Tensor, noise_out: th.Tensor) -> th.Tensor:
+    """``mean + sigma * noise_in * noise_out``, from (out, in), (out, in), (in,) and (out, 1)."""
+    weight = sigma * noise_in
+    return th.addcmul(mean, weight, noise_out, out=weight)
+
+
+class Perturb(th.autograd.Function):
+    """:func:`perturbed` with a gradient. Large layers are bound by memory, and autograd would use twice as much."""
+
+    @staticmethod
+    def forward(ctx: Any, mean: th.Tensor, sigma: th.Tensor, noise_in: th.Tensor, noise_out: th.Tensor) -> th.Tensor:
+        ctx.save_for_backward(noise_in, noise_out)
+        return perturbed(mean, sigma, noise_in, noise_out)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: th.Tensor) -> tuple[th.Tensor, th.Tensor, None, None]:
+        noise_in, noise_out = ctx.saved_tensors
+        return gradient, (gradient * noise_in).mul_(noise_out), None, None
 
 
 class NoisyLinear(nn.Linear):
@@ -21,27 +51,29 @@ class NoisyLinear(nn.Linear):
         sigma = noise_std / layer.in_features**0.5
         self.weight_sigma = nn.Parameter(th.full_like(layer.weight, sigma))
         self.bias_sigma = nn.Parameter(layer.weight.new_full((layer.out_features,), sigma))
-        self.drawn_parameters: tuple[th.Tensor, th.Tensor] | None = None
-        self.row_noise: tuple[th.Tensor, th.Tensor] | None = None
+        self.draw = Draw()
 
-    def draw_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> None:
-        """Build one noisy weight and bias, for all rows and for any number of calls."""
-        weight = th.addcmul(self.weight, self.weight_sigma * noise_in, noise_out.unsqueeze(1))
-        bias = self.bias_sigma * noise_out
-        self.drawn_parameters = weight, bias if self.bias is None else bias + self.bias
+    def noisy_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        perturb = Perturb.apply if th.is_grad_enabled() else perturbed
+        weight, bias = perturb(self.weight, self.weight_sigma, noise_in, noise_out.unsqueeze(1)), self.bias
+        return weight, self.bias_sigma * noise_out if bias is None else th.addcmul(bias, self.bias_sigma, noise_out)
 
     def forward(self, inputs: th.Tensor) -> th.Tensor:
-        outputs = F.linear(inputs, *current_parameters(self))
-        if self.row_noise is None:
-            return outputs
-        noise_in, noise_out = self.row_noise  # (rows, 1, in), (rows, 1, out)
-        scaled = inputs.reshape(len(noise_in), -1, self.in_features) * noise_in
-        return outputs + (F.linear(scaled, self.weight_sigma, self.bias_sigma) * noise_out).view_as(outputs)
+        if self.draw.row_factors is None:
+            return F.linear(inputs, *current_parameters(self))
+        # Factorised noise needs no weight matrix for each row. A row may have become several on its way here.
+        noise_in, noise_out = self.draw.row_factors
+        if inputs.shape != noise_in.shape:
+            repeats = inputs.numel() // noise_in.numel()
+            noise_in = noise_in.repeat_interleave(repeats, dim=0).view(inputs.shape)
+            noise_out = noise_out.repeat_interleave(repeats, dim=0).view(*inputs.shape[:-1], -1)
+        spread = F.linear(inputs * noise_in, self.weight_sigma, self.bias_sigma)
+        return th.addcmul(F.linear(inputs, self.weight, self.bias), spread, noise_out)
 
 
 def current_parameters(layer: nn.Linear) -> tuple[th.Tensor, th.Tensor]:
     """The weight and bias that a plain or noisy layer applies to every row right now."""
-    return getattr(layer, "drawn_parameters", None) or (layer.weight, layer.bias)
+    return (isinstance(layer, NoisyLinear) and layer.draw.parameters) or (layer.weight, layer.bias)
 
 
 def add_noise(module: nn.Module, noise_std: float) -> None:
@@ -62,28 +94,28 @@ class Noise:
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        """One draw for the whole batch, as learning uses."""
+        """One draw for the whole batch and for any number of calls, as learning uses."""
         try:
             for layer, noise_in, noise_out in self._draw():
-                layer.draw_parameters(noise_in, noise_out)
+                layer.draw.parameters = layer.noisy_parameters(noise_in, noise_out)
             yield
         finally:
             for layer in self.layers:
-                layer.drawn_parameters = None
+                layer.draw.parameters = None
 
     @contextmanager
     def per_row(self, n_rows: int) -> Iterator[None]:
         """One draw for each row, so that environments explore independently."""
         try:
-            for layer, noise_in, noise_out in self._draw(n_rows, 1):
-                layer.row_noise = noise_in, noise_out
+            for layer, noise_in, noise_out in self._draw(n_rows):
+                layer.draw.row_factors = noise_in, noise_out
             yield
         finally:
             for layer in self.layers:
-                layer.row_noise = None
+                layer.draw.row_factors = None
 
     def _draw(self, *shape: int) -> Iterator[tuple[NoisyLinear, th.Tensor, th.Tensor]]:
         if self.layers:
-            normal = th.randn(*shape, sum(self.sizes), device=self.layers[0].weight.device)
+            normal = th.randn((*shape, sum(self.sizes)), device=self.layers[0].weight.device)
             factors = normal.abs().sqrt_().copysign_(normal).split_with_sizes(self.sizes, dim=-1)
             yield from zip(self.layers, factors[::2], factors[1::2], strict=True)

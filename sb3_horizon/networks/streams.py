@@ -1,8 +1,9 @@
 """The last layers of a Q-network, which turn features into outputs for each action."""
 
 import torch as th
-from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn
+
+from sb3_horizon.networks.mlp import mlp
 
 
 class Streams(nn.Module):
@@ -34,13 +35,11 @@ class Streams(nn.Module):
         widths = [n_outputs * (1 if per_action else n_actions)] + [n_outputs] * dueling
         if not hidden_sizes:
             widths = [sum(widths)]  # two linear streams are one wider layer
-        self.streams = nn.ModuleList(
-            nn.Sequential(*create_mlp(features_dim, width, hidden_sizes, activation_fn)) for width in widths
-        )
+        self.streams = nn.ModuleList(mlp(features_dim, hidden_sizes, activation_fn, width) for width in widths)
 
     def forward(self, features: th.Tensor) -> th.Tensor:
         parts = [stream(features) for stream in self.streams]
-        outputs = (parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)).view(len(features), -1, self.n_outputs)
+        outputs = (parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)).view(features.shape[0], -1, self.n_outputs)
         if not self.dueling:
             return outputs
         if self.per_action:

@@ -1,6 +1,6 @@
 """Callbacks for a run that is budgeted in episodes."""
 
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ProgressBarCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ProgressBarCallback, tqdm
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 
@@ -23,8 +23,7 @@ class EpisodeProgressBar(ProgressBarCallback):
         self.n_episodes = n_episodes
 
     def _on_training_start(self) -> None:
-        super()._on_training_start()
-        self.pbar.reset(total=self.n_episodes)
+        self.pbar = tqdm(total=self.n_episodes, unit="episode")
 
     def _on_step(self) -> bool:
         self.pbar.update(min(int(self.locals["dones"].sum()), self.n_episodes - self.pbar.n))

@@ -157,12 +157,11 @@ class Collector(OffPolicyAlgorithm):
             self._on_step()
         return rollout
 
-    @th.no_grad()
+    @th.inference_mode()
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         self._step_unfinished = True
-        self.policy.set_training_mode(False)
         epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
         observations = map_parts(self._tensor, self._last_obs)
         core = self.policy.q_net.core

@@ -255,6 +255,7 @@ class QLearner(Collector):
         update = Update(self.policy, self.double_q, self.kl_priorities, self.max_grad_norm)
         beta = self.beta_schedule(self._current_progress_remaining)
         self._update_learning_rate(self.policy.optimizer)
+        self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone
         losses = []
         for _ in range(gradient_steps):
             if self._support_fitter is not None:

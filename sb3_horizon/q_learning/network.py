@@ -1,19 +1,25 @@
 """The Q-network: torso, optional recurrent core, streams and value head."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.networks.heads import make_head
 from sb3_horizon.networks.lstm import LSTMCore
-from sb3_horizon.networks.noisy import Noise, add_noise
+from sb3_horizon.networks.mlp import mlp
+from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise
 from sb3_horizon.networks.streams import Streams
+
+# Modules that do the same in training and in evaluation mode. Switching a small network costs as much as running it.
+MODELESS = {nn.Linear, nn.ReLU, nn.Flatten, nn.Sequential, nn.ModuleList, NoisyLinear, FlattenExtractor, Streams}
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class QNetwork(nn.Module):
         width = [features_extractor.features_dim, *net_arch][-1]
 
         self.features_extractor = features_extractor
-        self.mlp = nn.Sequential(*create_mlp(features_extractor.features_dim, 0, net_arch, activation_fn))
+        self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn)
         self.core = LSTMCore(width, lstm_hidden_size, lstm_bypass or per_action) if parts.recurrent else None
         self.head = make_head(parts.distribution, parts.n_atoms, parts.value_rescaling, parts.bounds)
         width = width if self.core is None else self.core.output_dim
@@ -64,6 +70,23 @@ class QNetwork(nn.Module):
         if parts.noisy:
             add_noise(self if parts.noisy_torso else self.streams, parts.noise_std)
         self.noise = Noise(self)
+        self._with_modes = [
+            part
+            for part in (self.features_extractor, self.mlp, self.streams)
+            if any(type(module) not in MODELESS for module in part.modules())
+        ]
+
+    @contextmanager
+    def learning(self) -> Iterator[None]:
+        """Switch dropout and batch normalisation on, if gradients are. Targets are built with both off."""
+        parts = self._with_modes if th.is_grad_enabled() else []
+        try:
+            for part in parts:
+                part.train()
+            yield
+        finally:
+            for part in parts:
+                part.eval()
 
     def torso(self, observations: PyTorchObs) -> th.Tensor:
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""

@@ -91,7 +91,8 @@ class QPolicy(BasePolicy):
 
         self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
         self.q_net_target.load_state_dict(self.q_net.state_dict())
-        self.q_net_target.requires_grad_(False).eval()
+        self.q_net_target.requires_grad_(False)
+        self.eval()
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         if optimizer_class in (th.optim.Adam, th.optim.AdamW) and not options.keys() & {"foreach", "differentiable"}:
             options.setdefault("fused", True)
@@ -116,9 +117,9 @@ class QPolicy(BasePolicy):
         """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
         some_part = next(iter(observations.values())) if isinstance(observations, dict) else observations
         if epsilon >= 1 and self.q_net.core is None:
-            values = th.zeros(len(some_part), self.n_actions, device=some_part.device)
+            values = th.zeros(some_part.shape[0], self.n_actions, device=some_part.device)
         elif noisy:
-            with self.q_net.noise.per_row(len(some_part)):
+            with self.q_net.noise.per_row(some_part.shape[0]):
                 values, state = self.q_net.step(observations, state)
         else:
             values, state = self.q_net.step(observations, state)
@@ -155,7 +156,7 @@ class QPolicy(BasePolicy):
             if episode_start is not None:
                 stacked[np.asarray(episode_start, bool).reshape(-1)] = 0
             memory = th.as_tensor(stacked, device=self.device)
-        with th.no_grad():
+        with th.inference_mode():
             indices, memory = self.act(observations, memory, not deterministic, epsilon)
         if memory is not None:
             state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))

@@ -16,8 +16,8 @@ HEADROOM = 1.5  # a bound that has to move goes this far past what is needed, so
 VALUE_MARGIN = 1.25  # a bound lies at least this far past any Q-value, which is only the mean of a distribution
 MIN_REVIEW_INTERVAL = 32  # updates
 SCANNED_PER_UPDATE = 1024  # a review reads all of replay, so they thin out as it fills
-REFIT_STEPS = 256
 REFIT_DISTRIBUTIONS = 1024
+MIN_REFIT_STEPS = 64
 
 
 class SupportFitter:
@@ -39,8 +39,9 @@ class SupportFitter:
             atoms = self.head.spread_atoms(
                 HEADROOM * lowest if lowest < low else low, HEADROOM * highest if highest > high else high
             )
+            n_steps = max(REFIT_DISTRIBUTIONS // (2 * self.policy.n_actions), MIN_REFIT_STEPS)
             # An untrained network has nothing worth keeping.
-            self.move_atoms(atoms, replay.sample(REFIT_STEPS, sampling) if n_updates else None)
+            self.move_atoms(atoms, replay.sample(n_steps, sampling) if n_updates else None)
 
     @th.no_grad()
     def move_atoms(self, atoms: th.Tensor, batch: Batch | None) -> None:
@@ -48,7 +49,6 @@ class SupportFitter:
         networks = self.policy.q_net, self.policy.q_net_target
         atoms = atoms.to(self.head.atoms)
         if batch is not None:
-            self.policy.set_training_mode(False)
             logits = th.cat([unroll(network, batch).at_trained_steps().flatten(0, 1) for network in networks])
             logits = logits[th.randperm(len(logits))[:REFIT_DISTRIBUTIONS]]
             matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
@@ -66,7 +66,7 @@ class SupportFitter:
 
         # No return exceeds the best reward, repeated for ever. This stops overestimates from feeding on more room.
         def for_ever(reward: float) -> float:
-            return reward / (1 - sampling.gamma) if sampling.gamma < 1 or not reward else reward * math.inf
+            return reward and reward * (1 / (1 - sampling.gamma) if sampling.gamma < 1 else math.inf)
 
         floor, ceiling = for_ever(min(float(rewards.min()), 0)), for_ever(max(float(rewards.max()), 0))
         return (

@@ -14,7 +14,8 @@ class FeedForwardUnroll:
         self.network, self.batch = network, batch
 
     def at_trained_steps(self) -> th.Tensor:
-        return self.network.streams(self.network.torso(self.batch.observations))
+        with self.network.learning():
+            return self.network.streams(self.network.torso(self.batch.observations))
 
     def at_bootstrap_steps(self) -> th.Tensor:
         return self.network.streams(self.network.torso(self.batch.later_observations))
@@ -33,11 +34,13 @@ class RecurrentUnroll:
                 _, warm_states = core.unroll(features, in_order, sequences.burn_in, states[burned])
                 states = states.index_copy(0, burned, warm_states)
             later_features = network.torso(batch.later_observations)
-        features = th.cat((network.torso(batch.observations), later_features))
+        with network.learning():
+            features = th.cat((network.torso(batch.observations), later_features))
         self.features, _ = core.unroll(features, sequences.cells, sequences.n_steps, states)
 
     def at_trained_steps(self) -> th.Tensor:
-        return self.network.streams(self.features[: self.n_trained])
+        with self.network.learning():
+            return self.network.streams(self.features[: self.n_trained])
 
     def at_bootstrap_steps(self) -> th.Tensor:
         return self.network.streams(self.features.index_select(0, self.bootstrap_rows))

@@ -8,6 +8,7 @@ import torch as th
 from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
+from sb3_horizon.networks.optimization import descend
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.q_learning.unroll import unroll
 from sb3_horizon.replay.batch import Batch
@@ -35,41 +36,28 @@ class Update:
                 "The loss is not finite, so this update was skipped and the weights are unchanged. "
                 "Look for NaN or infinite observations, or lower the learning rate."
             )
-        self.step(loss)
+        descend(self.policy.optimizer, loss, self.max_grad_norm)
         if replay.priorities.alpha > 0:
             replay.reprioritise(batch, results[1:])
         return float(results[0])
 
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
         """The weighted loss, and each trained step's error."""
-        self.policy.set_training_mode(True)
         online_net, target_net = self.policy.q_net, self.policy.q_net_target
         head = online_net.head
-        with online_net.noise.shared(), target_net.noise.shared():
-            # Unroll.
+        with th.inference_mode(), target_net.noise.shared():
+            next_outputs = unroll(target_net, batch).at_bootstrap_steps()
+        with online_net.noise.shared():
             online = unroll(online_net, batch)
             predicted = take_actions(online.at_trained_steps(), batch.actions)
-            with th.no_grad():
-                next_outputs = unroll(target_net, batch).at_bootstrap_steps()
-                # Select the next action, and build the target.
+            with th.inference_mode():
                 select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
                 chosen = double_q(select_by, next_outputs, self._legal_at_bootstrap_steps(batch))
                 target = head.target(batch.rewards, batch.discounts, chosen)
-        # Weigh the loss.
-        losses = head.loss(predicted, target)
+        losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
-        return (losses * batch.weights).mean(), errors
-
-    def step(self, loss: th.Tensor) -> None:
-        optimizer = self.policy.optimizer
-        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        for parameter in parameters:
-            parameter.grad = None
-        loss.backward()
-        if self.max_grad_norm is not None:
-            th.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
-        optimizer.step()
+        return losses @ (batch.weights / losses.shape[0]), errors
 
     def _legal_at_bootstrap_steps(self, batch: Batch) -> th.Tensor | None:
         later = self.policy.legal_actions(batch.later_observations)

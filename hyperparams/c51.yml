@@ -1,0 +1,51 @@
+# What `--algo c51` uses unless --conf-file names another file. Keys are the zoo's, and the arguments of C51.
+
+# Any environment that is not listed. The wrapper unnests observations and lifts action masks where there is need.
+default:
+  policy: AutoPolicy
+  env_wrapper: sb3_horizon.wrappers.adapt_observations
+  n_timesteps: !!float 1e6
+
+# Bellemare et al. (2017), with what they keep of DQN's settings, for their 200 million frames.
+atari:
+  policy: CnnPolicy
+  env_wrapper: stable_baselines3.common.atari_wrappers.AtariWrapper
+  frame_stack: 4
+  n_timesteps: !!float 5e7
+  learning_rate: !!float 2.5e-4
+  buffer_size: 1000000
+  learning_starts: 50000
+  batch_size: 32
+  train_freq: 4
+  target_update_interval: 10000
+  exploration_fraction: 0.02
+  exploration_final_eps: 0.01
+  v_min: -10
+  v_max: 10
+  policy_kwargs: "dict(optimizer_kwargs=dict(eps=0.01 / 32))"
+
+CartPole-v1:
+  policy: MlpPolicy
+  n_timesteps: !!float 5e4
+  learning_rate: lin_2e-3
+  batch_size: 64
+  target_update_interval: 200
+
+gymnasium_2048/TwentyFortyEight-v0: &game2048
+  policy: sb3_horizon.games.game2048.ConvBoardPolicy
+  symmetries: sb3_horizon.games.game2048.SYMMETRIES
+  n_envs: 64
+  n_episodes: 5000
+  n_timesteps: !!float 5e7  # only a ceiling: the run ends after n_episodes
+  learning_rate: lin_1e-3
+  buffer_size: 100000
+  learning_starts: 5000
+  batch_size: 256
+  train_freq: 1
+  target_update_interval: 3200
+  exploration_fraction: 0.02
+  exploration_final_eps: 0.0
+
+sb3_horizon/2048-v0:
+  <<: *game2048
+  vec_env: sb3_horizon.games.game2048.batch_games

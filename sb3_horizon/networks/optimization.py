@@ -1,0 +1,60 @@
+"""One clipped gradient step."""
+
+import torch as th
+
+CLIP_EPSILON = 1e-6  # as in clip_grad_norm_
+
+
+def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:
+    """Do what ``zero_grad``, ``backward``, ``clip_grad_norm_`` and ``step`` do.
+
+    Around a small network, their bookkeeping costs more than their arithmetic. So once fused Adam has made its
+    state, its kernel is called directly, and clips the gradients as it reads them.
+    """
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    for parameter in parameters:
+        parameter.grad = None
+    loss.backward()
+    parameters = [parameter for parameter in parameters if parameter.grad is not None]
+    states = [optimizer.state.get(parameter, {}) for parameter in parameters]
+    if not (_is_plain_fused_adam(optimizer) and all(states)):
+        if max_grad_norm is not None:
+            th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
+        optimizer.step()
+        return
+
+    group = optimizer.param_groups[0]
+    gradients = [gradient for parameter in parameters if (gradient := parameter.grad) is not None]
+    steps = [state["step"] for state in states]
+    with th.inference_mode():
+        excess = None
+        if max_grad_norm is not None:
+            norm = th.linalg.vector_norm(th.stack(th._foreach_norm(gradients)))
+            excess = norm.add_(CLIP_EPSILON).div_(max_grad_norm).clamp_min_(1)
+        th._foreach_add_(steps, th.ones_like(steps[0]))
+        th._fused_adam_(
+            parameters,
+            gradients,
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            steps,
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            weight_decay=group["weight_decay"],
+            eps=group["eps"],
+            amsgrad=False,
+            maximize=group["maximize"],
+            grad_scale=excess,
+        )
+
+
+def _is_plain_fused_adam(optimizer: th.optim.Optimizer) -> bool:
+    group, *other_groups = optimizer.param_groups
+    if type(optimizer) is not th.optim.Adam or other_groups:
+        return False
+    is_watched = (
+        "step" in vars(optimizer) or optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
+    )
+    return group["fused"] and not (is_watched or group["amsgrad"] or group["decoupled_weight_decay"])

@@ -1,0 +1,57 @@
+"""The zoo's training entry point on every shipped config, in this process to save the imports."""
+
+import sys
+
+import pytest
+import yaml
+from rl_zoo3.train import train
+from rl_zoo3.utils import ALGOS
+from stable_baselines3.common.monitor import load_results
+
+from sb3_horizon.zoo import register
+from sb3_horizon.zoo.configs import default_config, find_config
+from sb3_horizon.zoo.registration import ALGORITHMS
+
+SHORT = ["-n", "96", "-params", "learning_starts:48", "batch_size:8", "n_envs:2", "train_freq:8"]
+STAND_INS = {"atari": "PongNoFrameskip-v4", "default": "Blackjack-v1"}  # whose observation is a tuple
+ENTRIES = [(algo, key) for algo in ALGORITHMS for key in yaml.safe_load(default_config(algo).read_text())]
+
+
+@pytest.fixture
+def zoo(tmp_path, monkeypatch):
+    def run(algo, env, *arguments):
+        monkeypatch.setattr(sys, "argv", ["train", "--algo", algo, "--env", env, "--seed", "0", *arguments])
+        train()
+        folder = max((tmp_path / "logs" / algo).iterdir())
+        return ALGOS[algo].load(folder / f"{env.replace('/', '-')}.zip"), folder
+
+    monkeypatch.chdir(tmp_path)
+    register()
+    return run
+
+
+@pytest.mark.parametrize(("algo", "key"), ENTRIES)
+def test_every_default_config_trains(zoo, algo, key):
+    model, _ = zoo(algo, STAND_INS.get(key, key), *SHORT)
+    assert type(model) is ALGORITHMS[algo]
+    assert model._n_updates > 0
+
+
+def test_a_shipped_experiment_is_found_from_any_folder(zoo):
+    model, _ = zoo("hdqn", "sb3_horizon/2048-v0", "--conf-file", "zoo_configs/2048_paper_hdqn.yml", *SHORT)
+    assert type(model.policy).__name__ == "Log2BoardPolicy"
+    with pytest.raises(FileNotFoundError, match=r"ships .*2048_paper_hdqn\.yml"):
+        find_config("zoo_configs/2048_papr.yml")
+
+
+def test_a_users_own_config_wins_over_a_shipped_one_of_that_name(zoo, tmp_path):
+    (tmp_path / "zoo_configs").mkdir()
+    config = "default: {policy: MlpPolicy, n_timesteps: 200, normalize: true, frame_stack: 2, n_atoms: 7}"
+    (tmp_path / "zoo_configs/2048_paper_hdqn.yml").write_text(config)
+    assert zoo("rainbow", "Acrobot-v1", "--conf-file", "zoo_configs/2048_paper_hdqn.yml")[0].n_atoms == 7
+
+
+def test_subprocess_environments_win_over_the_vec_env_key(zoo):
+    _, folder = zoo("c51", "sb3_horizon/2048-v0", "--vec-env", "subproc", "-params", "n_envs:2", "n_episodes:2")
+    assert len(list(folder.glob("*.monitor.csv"))) == 2
+    assert len(load_results(folder)) >= 2
