@@ -5,6 +5,8 @@ from torch import nn
 
 from sb3_horizon.networks.noisy import current_parameters
 
+MAX_FORGET_BIAS = 4.0  # units start out with memories of 2 to about 50 steps
+
 
 class LSTMCore(nn.Module):
     """An LSTM whose gates are one linear layer, so that they can be made noisy like any other.
@@ -24,7 +26,10 @@ class LSTMCore(nn.Module):
         self.bypass = bypass
         self.output_dim = hidden_size + features_dim * bypass
         self.gates = nn.Linear(features_dim + hidden_size, 4 * hidden_size)  # input, forget, cell, output
-        nn.init.ones_(self.gates.bias[hidden_size : 2 * hidden_size])  # remember until taught otherwise
+        # With torch's defaults a cue fades within a few steps, and learning to keep it takes several times as long.
+        with th.no_grad():
+            nn.init.kaiming_uniform_(self.gates.weight[:, :features_dim])
+            self.gates.bias[hidden_size : 2 * hidden_size] = th.linspace(0, MAX_FORGET_BIAS, hidden_size)
 
     def initial_state(self, batch_size: int) -> th.Tensor:
         return self.gates.weight.new_zeros(batch_size, 2, self.hidden_size)

@@ -66,5 +66,6 @@ class HDQN(QLearner):
         burn_in=4,
         batch_size=128,
         noisy_torso=True,
+        noise_std=0.1,  # noise in every layer adds up, and at 0.5 it drowns what the LSTM should remember
         kl_priorities=False,
     )
