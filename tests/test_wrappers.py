@@ -1,5 +1,4 @@
 import gymnasium as gym
-import numpy as np
 import pytest
 from gymnasium import spaces
 from sb3_contrib.common.wrappers import ActionMasker

@@ -3,6 +3,15 @@
 import torch as th
 
 CLIP_EPSILON = 1e-6  # as in clip_grad_norm_
+LARGEST_HEAP_BLOCK = 31 << 20  # bytes: just under the most that glibc's thresholds adapt to
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each update's gradients back to the system, only to fault them in again for the next.
+
+    It keeps up to twice the size of the largest block that it has seen freed. The block is never touched.
+    """
+    th.empty(LARGEST_HEAP_BLOCK, dtype=th.uint8)
 
 
 def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:

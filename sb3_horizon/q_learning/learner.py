@@ -13,6 +13,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3_horizon.networks.heads import CategoricalHead
+from sb3_horizon.networks.optimization import keep_freed_memory
 from sb3_horizon.q_learning.checks import check_arguments
 from sb3_horizon.q_learning.collection import Collector
 from sb3_horizon.q_learning.exploration import Decay, epsilon_schedule
@@ -281,6 +282,7 @@ class QLearner(Collector):
         result = super()._setup_learn(*args, **kwargs)
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self._n_updates_at_start = self._n_updates
+        keep_freed_memory()
         return result
 
     def _on_step(self) -> None:

@@ -13,13 +13,14 @@ from torch import nn
 
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.networks.heads import make_head
+from sb3_horizon.networks.linear import Linear, replace_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise
 from sb3_horizon.networks.streams import Streams
 
 # Modules that do the same in training and in evaluation mode. Switching a small network costs as much as running it.
-MODELESS = {nn.Linear, nn.ReLU, nn.Flatten, nn.Sequential, nn.ModuleList, NoisyLinear, FlattenExtractor, Streams}
+MODELESS = {Linear, nn.ReLU, nn.Flatten, nn.Sequential, nn.ModuleList, NoisyLinear, FlattenExtractor, Streams}
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class QNetwork(nn.Module):
         )
         if parts.noisy:
             add_noise(self if parts.noisy_torso else self.streams, parts.noise_std)
+        replace_linear_layers(self, Linear)
         self.noise = Noise(self)
         self._with_modes = [
             part

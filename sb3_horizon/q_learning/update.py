@@ -26,7 +26,7 @@ class Update:
     max_grad_norm: float | None
 
     def __call__(self, replay: Replay, sampling: Sampling, batch_size: int, beta: float) -> float:
-        """Sample, learn, reprioritise, and return the loss."""
+        """Sample, step down the loss, reprioritise, and return that loss."""
         batch = replay.sample(batch_size, sampling, beta)
         loss, errors = self.loss(batch)
         # One transfer, so that a GPU is waited for once.
@@ -44,20 +44,23 @@ class Update:
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
         """The weighted loss, and each trained step's error."""
         online_net, target_net = self.policy.q_net, self.policy.q_net_target
-        head = online_net.head
-        with th.inference_mode(), target_net.noise.shared():
+        head, n_rows = online_net.head, len(batch.actions)
+        # Unroll both networks, each under its own noise.
+        with th.inference_mode(), target_net.noise.shared(n_rows):
             next_outputs = unroll(target_net, batch).at_bootstrap_steps()
-        with online_net.noise.shared():
+        with online_net.noise.shared(n_rows):
             online = unroll(online_net, batch)
             predicted = take_actions(online.at_trained_steps(), batch.actions)
+            # Select a legal action to bootstrap from, and build the target.
             with th.inference_mode():
                 select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
                 chosen = double_q(select_by, next_outputs, self._legal_at_bootstrap_steps(batch))
                 target = head.target(batch.rewards, batch.discounts, chosen)
+        # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
-        return losses @ (batch.weights / losses.shape[0]), errors
+        return losses @ (batch.weights / n_rows), errors
 
     def _legal_at_bootstrap_steps(self, batch: Batch) -> th.Tensor | None:
         later = self.policy.legal_actions(batch.later_observations)

@@ -2,7 +2,7 @@ import pytest
 import torch as th
 from torch import nn
 
-from sb3_horizon.networks.noisy import Noise, NoisyLinear, Perturb, add_noise
+from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise, current_parameters
 
 
 @pytest.fixture
@@ -13,9 +13,9 @@ def layer():
 def test_noise_is_on_only_inside_a_block_and_fresh_in_each(layer):
     inputs, noise = th.ones(2, 4), Noise(layer)
     plain = layer(inputs)
-    with noise.shared():
+    with noise.shared(2):
         first, again = layer(inputs), layer(inputs)
-    with noise.shared():
+    with noise.shared(2):
         second = layer(inputs)
     assert th.equal(first, again)
     assert th.equal(first[0], first[1])
@@ -28,7 +28,7 @@ def test_noise_is_on_only_inside_a_block_and_fresh_in_each(layer):
 def test_each_row_gets_the_weights_of_its_own_noise(layer, shape):
     inputs = th.randn(shape)
     with Noise(layer).per_row(2):
-        outputs, factors = layer(inputs).view(2, -1, 3), layer.draw.row_factors
+        outputs, factors = layer(inputs).view(2, -1, 3), layer.draw.factors
     assert not th.equal(factors[0][0], factors[0][1])
     for row, noise_in, noise_out, output in zip(inputs.view(2, -1, 4), *factors, outputs, strict=True):
         weight = layer.weight + layer.weight_sigma * th.outer(noise_out, noise_in)
@@ -38,16 +38,23 @@ def test_each_row_gets_the_weights_of_its_own_noise(layer, shape):
 
 def test_the_noise_is_the_signed_root_of_a_normal(layer):
     with Noise(layer).per_row(20_000):
-        factors = layer.draw.row_factors[0]
+        factors = layer.draw.factors[0]
     normal = factors * factors.abs()
     assert normal.mean().item() == pytest.approx(0, abs=0.02)
     assert normal.std().item() == pytest.approx(1, abs=0.02)
     assert layer.weight_sigma.unique().tolist() == [0.25]
 
 
-def test_the_written_gradient_is_the_true_one():
-    mean, sigma = (th.randn(3, 4, dtype=th.float64, requires_grad=True) for _ in range(2))
-    assert th.autograd.gradcheck(Perturb.apply, (mean, sigma, th.randn(4).double(), th.randn(3, 1).double()))
+def test_a_small_batch_takes_another_route_to_the_same_outputs_and_gradients():
+    layer, inputs = NoisyLinear(nn.Linear(16, 16), noise_std=0.5), th.randn(2, 16, requires_grad=True)
+    results = []
+    for n_rows in (2, 1000):
+        th.manual_seed(0)
+        with Noise(layer).shared(n_rows):
+            assert (layer.draw.parameters is None) == (n_rows == 2)
+            outputs, parameters = layer(inputs), current_parameters(layer)
+        results.append((outputs, parameters, th.autograd.grad(outputs.square().sum(), [inputs, *layer.parameters()])))
+    th.testing.assert_close(*results)
 
 
 def test_adding_noise_keeps_the_weights_and_spares_frozen_layers():
@@ -56,5 +63,5 @@ def test_adding_noise_keeps_the_weights_and_spares_frozen_layers():
     add_noise(network, 0.5)
     assert Noise(network).layers == [network[1][0]]
     assert th.equal(network(th.ones(1, 2)), before)
-    with Noise(network).shared():
+    with Noise(network).shared(2):
         assert not th.equal(network(th.ones(1, 2)), before)

@@ -5,7 +5,6 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
-from torch.nn import functional as F
 
 from sb3_horizon.games.game2048.engine import (
     GRID,
@@ -16,6 +15,7 @@ from sb3_horizon.games.game2048.engine import (
     N_MOVES,
     OBSERVATION_SHAPE,
 )
+from sb3_horizon.networks.linear import linear
 
 # For each move, the 12 cells that a tile can leave, and the neighbours that it would enter.
 SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
@@ -85,5 +85,5 @@ class ConvExtractor(BaseFeaturesExtractor):
         kinds = zip(
             patches.split([len(ROWS_AND_COLUMNS), len(SQUARES)], dim=1), (self.lines, self.squares), strict=True
         )
-        responses = [F.linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
+        responses = [linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
         return self.dense(th.cat(responses, dim=1).relu_().flatten(1))
