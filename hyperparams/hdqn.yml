@@ -35,18 +35,18 @@ CartPole-v1:
   sequence_length: 10
   burn_in: 2
 
+# No symmetries: scores take off once the agent favours one corner, and showing it all four delays that.
 gymnasium_2048/TwentyFortyEight-v0: &game2048
   policy: sb3_horizon.games.game2048.ConvBoardPolicy
-  symmetries: sb3_horizon.games.game2048.SYMMETRIES
   n_envs: 64
   n_episodes: 5000
   n_timesteps: !!float 5e7  # only a ceiling: the run ends after n_episodes
-  learning_rate: lin_1e-3
+  learning_rate: lin_5e-4
   buffer_size: 100000
   learning_starts: 5000
   batch_size: 256
   train_freq: 1
-  target_update_interval: 3200
+  target_update_interval: 1280
   noise_std: 0.05
   sequence_length: 10
   burn_in: 2

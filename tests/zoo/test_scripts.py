@@ -1,8 +1,11 @@
-"""The zoo's real scripts, in subprocesses, in a folder that holds nothing of the project."""
+"""The zoo's real scripts, in subprocesses, from an installed wheel, in a folder that holds nothing of the project."""
 
 import os
 import subprocess
 import sys
+import sysconfig
+import venv
+from pathlib import Path
 
 import pytest
 from stable_baselines3.common.monitor import load_results
@@ -10,15 +13,36 @@ from stable_baselines3.common.monitor import load_results
 from sb3_horizon import HDQN
 
 
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The Python of a new environment that has a fresh wheel, and borrows this one's other packages."""
+    folder = tmp_path_factory.mktemp("installed")
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
+    subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
+    venv.create(folder, symlinks=os.name != "nt")
+    paths = sysconfig.get_paths(vars={"base": folder, "platbase": folder})
+    python = Path(paths["scripts"]) / "python"
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index"]
+    subprocess.run([*pip, *folder.glob("*.whl")], check=True)
+    Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return python
+
+
 @pytest.fixture
-def python(tmp_path):
+def python(installed, tmp_path):
     def run(*arguments, fails=False, **variables):
-        command = [sys.executable, *arguments]
+        command = [installed, *arguments]
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stdout + done.stderr
 
     return run
+
+
+def test_the_package_comes_from_the_wheel_and_leaves_the_zoo_unimported(python, installed):
+    output = python("-c", "import sys, sb3_horizon; print(sb3_horizon.__file__, 'rl_zoo3' in sys.modules)")
+    assert output.startswith(str(installed.parents[1]))
+    assert output.split()[-1] == "False"
 
 
 def test_hdqn_trains_on_2048_by_episodes_and_then_plays(python, tmp_path):

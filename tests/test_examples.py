@@ -1,0 +1,28 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch, capsys):
+    """Runs an example, and gives the numbers on the last line that it prints."""
+
+    def run(name, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        last_line = capsys.readouterr().out.strip().splitlines()[-1]
+        return [float(number) for number in re.findall(r"-?\d+\.?\d*", last_line.replace(",", ""))]
+
+    return run
+
+
+def test_the_2048_demo_prints_a_score(example):
+    n_games, mean, *_ = example("train_2048.py", "--games", "20")
+    assert n_games == 200
+    assert mean > 500
