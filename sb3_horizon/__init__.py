@@ -1,12 +1,13 @@
-"""Rainbow, C51 and Horizon-DQN for Stable-Baselines3."""
+"""Rainbow, C51, Horizon-DQN and RND-PPO for Stable-Baselines3."""
 
 from sb3_horizon import games
 from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
 from sb3_horizon.q_learning.learner import QLearner
 from sb3_horizon.replay.symmetry import Symmetry
+from sb3_horizon.rnd.ppo import RNDPPO
 from sb3_horizon.wrappers import ActionMaskObservation
 
 __version__ = "0.1.0"
-__all__ = ["C51", "HDQN", "ActionMaskObservation", "QLearner", "Rainbow", "Symmetry"]
+__all__ = ["C51", "HDQN", "RNDPPO", "ActionMaskObservation", "QLearner", "Rainbow", "Symmetry"]
 
 games.register_environments()

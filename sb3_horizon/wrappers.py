@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3_horizon.functional.masking import MASK_KEY
+from sb3_horizon.masks import has_mask, mask_size
 
 
 class ActionMaskObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -26,20 +27,20 @@ class ActionMaskObservation(gym.ObservationWrapper, gym.utils.RecordConstructorA
         gym.ObservationWrapper.__init__(self, env)
         space = env.observation_space
         parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
-        if not isinstance(env.action_space, spaces.Discrete):
-            raise ValueError(f"ActionMaskObservation needs a Discrete action space, not {env.action_space}")
+        if not mask_size(env.action_space):
+            raise ValueError(f"Masks need Discrete, MultiDiscrete or MultiBinary actions, not {env.action_space}")
         if MASK_KEY not in parts and not env.has_wrapper_attr("action_masks"):
             raise ValueError(f"{env} has neither an action_masks() method nor an {MASK_KEY!r} in its observations.")
         self._is_dict = isinstance(space, spaces.Dict)
-        self._mask_shape = (int(env.action_space.n),)
+        self._mask_shape = (mask_size(env.action_space),)
         self.observation_space = spaces.Dict({**parts, MASK_KEY: spaces.Box(0, 1, self._mask_shape, np.float32)})
 
     def observation(self, observation: Any) -> dict[str, Any]:
         parts = observation if self._is_dict else {"observation": observation}
         mask = np.asarray(parts[MASK_KEY] if MASK_KEY in parts else self.env.get_wrapper_attr("action_masks")(), bool)
-        if mask.shape != self._mask_shape:
+        if mask.size != self._mask_shape[0]:
             raise ValueError(f"The action mask has shape {mask.shape}, but the actions need {self._mask_shape}.")
-        return {**parts, MASK_KEY: mask.astype(np.float32)}
+        return {**parts, MASK_KEY: mask.ravel().astype(np.float32)}
 
 
 class UnnestObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -83,8 +84,7 @@ def adapt_observations(env: gym.Env) -> gym.Env:
     parts = space.spaces.values() if isinstance(space, spaces.Dict) else [space]
     if any(_from_zero(part) != part for part in parts):
         env = UnnestObservation(env)
-    has_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
-    if isinstance(env.action_space, spaces.Discrete) and (has_mask or env.has_wrapper_attr("action_masks")):
+    if mask_size(env.action_space) and (has_mask(space) or env.has_wrapper_attr("action_masks")):
         env = ActionMaskObservation(env)
     return env
 

@@ -17,6 +17,13 @@ def fits_nature_cnn(space: spaces.Space, normalized_image: bool = False) -> bool
     return is_image_space(space, normalized_image=normalized_image) and min(shape[1:]) >= NATURE_MIN_SIDE
 
 
+def choose_extractor(space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
+    """The extractor of an ``AutoPolicy``."""
+    if isinstance(space, spaces.Dict):
+        return AutoCombinedExtractor
+    return NatureCNN if fits_nature_cnn(space, not normalize_images) else FlattenExtractor
+
+
 class NatureConvolutions(NatureCNN):
     """The Nature CNN without its linear layer, which Rainbow keeps in each stream of the head instead."""
 

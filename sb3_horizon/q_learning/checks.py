@@ -1,8 +1,10 @@
 """Refusing a Q-learner's bad arguments before any training."""
 
 import math
-from numbers import Real
 from typing import Any
+
+from sb3_horizon.checks import check_ranges
+from sb3_horizon.rnd import novelty
 
 # Inclusive ranges. None is allowed for those whose default it is.
 RANGES = {
@@ -32,18 +34,8 @@ COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequ
 
 
 def check_arguments(model: Any) -> None:
-    """Raise a ``ValueError`` that names the first bad argument. Counts such as ``1e6`` become integers."""
-    for name, (low, high) in RANGES.items():
-        value = getattr(model, name)
-        if value is None and name in OPTIONAL:
-            continue
-        if not isinstance(value, Real) or not low <= float(value) <= high:
-            raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
-        if name in COUNTS:
-            if not float(value).is_integer():
-                raise ValueError(f"{name} must be a whole number, not {value!r}")
-            setattr(model, name, int(float(value)))
-
+    """Raise a ``ValueError`` that names the first bad argument."""
+    check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS)
     if model.burn_in >= model.sequence_length:
         raise ValueError(
             f"burn_in={model.burn_in} leaves nothing of sequence_length={model.sequence_length} to learn from. "

@@ -21,6 +21,7 @@ from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
 from sb3_horizon.replay.sampling import Sampling
 from sb3_horizon.replay.symmetry import Views
+from sb3_horizon.rnd.novelty import Novelty
 
 SelfCollector = TypeVar("SelfCollector", bound="Collector")
 NO_STEP_LIMIT = 2**62
@@ -39,6 +40,8 @@ class Collector(OffPolicyAlgorithm):
     sequence_length: int
     burn_in: int
     exploration_rate: float
+    intrinsic_coef: float
+    novelty: Novelty | None
     _alpha: float
     _views: Views
     _rng: np.random.Generator
@@ -106,7 +109,9 @@ class Collector(OffPolicyAlgorithm):
         return Normalization(self._vec_normalize_env)
 
     def _sampling(self) -> Sampling:
-        return Sampling(self.gamma, self.n_steps, self._views, self._normalization, self._rng, self.device)
+        novelty = self.novelty
+        bonus = None if novelty is None else lambda arrivals: self.intrinsic_coef * novelty(arrivals)
+        return Sampling(self.gamma, self.n_steps, self._views, self._normalization, self._rng, self.device, bonus)
 
     def _setup_learn(
         self,
@@ -222,6 +227,9 @@ class Collector(OffPolicyAlgorithm):
             self._last_episode_starts,
             self._last_states,
         )
+        if self.novelty is not None:
+            arrivals = map_parts(np.ascontiguousarray, normalization.observations(next_observations))
+            self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(arrivals, self.n_envs).mean()))
         self._last_obs, self._last_original_obs, self._last_episode_starts = new_obs, raw_observations, dones
         if self._next_states is not None:
             self._last_states = self._next_states

@@ -22,6 +22,8 @@ from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, MlpPolicy, Mu
 from sb3_horizon.q_learning.support import SupportFitter
 from sb3_horizon.q_learning.update import Update
 from sb3_horizon.replay.symmetry import Symmetry, Views
+from sb3_horizon.rnd.novelty import make_novelty
+from sb3_horizon.rnd.stacking import Stacks
 
 
 class QLearner(Collector):
@@ -72,6 +74,12 @@ class QLearner(Collector):
     :param symmetries: symmetries that replay applies at random, or the import path of a list of them
     :param exploration_decay: ``"linear"`` or ``"exponential"``
     :param n_episodes: a budget in episodes for each call of ``learn``
+    :param rnd: whether rewards gain a bonus for novel observations, by random network distillation
+    :param intrinsic_coef: the weight of that bonus, whose discounted return has a deviation of about 1
+    :param intrinsic_gamma: the discount of that return. It only sets the scale: targets discount by ``gamma``.
+    :param rnd_learning_rate: the predictor's learning rate
+    :param rnd_batch_share: the share of each batch that the predictor trains on
+    :param rnd_warm_up: the transitions that only fit the whitening and the scale, with no bonus
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -80,6 +88,7 @@ class QLearner(Collector):
         "MultiInputPolicy": MultiInputPolicy,
         "AutoPolicy": AutoPolicy,
     }
+    _stacks: dict[str, Stacks] | None = None
 
     def __init__(
         self,
@@ -130,6 +139,12 @@ class QLearner(Collector):
         symmetries: Sequence[Symmetry] | str | None = None,
         exploration_decay: str = "linear",
         n_episodes: int | None = None,
+        rnd: bool = False,
+        intrinsic_coef: float = 0.1,
+        intrinsic_gamma: float = 0.99,
+        rnd_learning_rate: float = 1e-4,
+        rnd_batch_share: float = 0.25,
+        rnd_warm_up: int = 1024,
     ) -> None:
         super().__init__(
             policy,
@@ -181,6 +196,12 @@ class QLearner(Collector):
         self.symmetries = symmetries
         self.exploration_decay = exploration_decay
         self.n_episodes = n_episodes
+        self.rnd = rnd
+        self.intrinsic_coef = intrinsic_coef
+        self.intrinsic_gamma = intrinsic_gamma
+        self.rnd_learning_rate = rnd_learning_rate
+        self.rnd_batch_share = rnd_batch_share
+        self.rnd_warm_up = rnd_warm_up
         self.exploration_rate = 0.0
         self._n_calls = 0
         self._n_updates_at_start = 0
@@ -220,6 +241,7 @@ class QLearner(Collector):
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
         ).to(self.device)
+        self.novelty = make_novelty(self) if self.rnd else None
         head = self.q_net.head
         self._support_fitter = None
         if isinstance(head, CategoricalHead) and parts.bounds is None:
@@ -253,7 +275,7 @@ class QLearner(Collector):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()
-        update = Update(self.policy, self.double_q, self.kl_priorities, self.max_grad_norm)
+        update = Update(self.policy, self.double_q, self.kl_priorities, self.max_grad_norm, self.novelty)
         beta = self.beta_schedule(self._current_progress_remaining)
         self._update_learning_rate(self.policy.optimizer)
         self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone
@@ -297,4 +319,5 @@ class QLearner(Collector):
         return [*super()._excluded_save_params(), *derived]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", "policy.optimizer"], []
+        novelty = ["novelty", "novelty.optimizer"] if self.rnd else []
+        return ["policy", "policy.optimizer", *novelty], []

@@ -11,8 +11,10 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
 from sb3_horizon.functional.masking import MASK_KEY, greedy_actions, read_mask
-from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, fits_nature_cnn
+from sb3_horizon.masks import check_mask_space
+from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
+from sb3_horizon.replay.observations import count_rows
 
 MLP_WIDTH = 64
 NATURE_WIDTH = 512
@@ -87,7 +89,7 @@ class QPolicy(BasePolicy):
             "normalize_images": normalize_images,
         }
         self.n_actions = int(action_space.n)
-        self._check_mask_space()
+        check_mask_space(observation_space, action_space)
 
         self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
         self.q_net_target.load_state_dict(self.q_net.state_dict())
@@ -115,11 +117,10 @@ class QPolicy(BasePolicy):
         self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float = 0.0
     ) -> tuple[th.Tensor, th.Tensor | None]:
         """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
-        some_part = next(iter(observations.values())) if isinstance(observations, dict) else observations
         if epsilon >= 1 and self.q_net.core is None:
-            values = th.zeros(some_part.shape[0], self.n_actions, device=some_part.device)
+            values = th.zeros(count_rows(observations), self.n_actions, device=self.device)
         elif noisy:
-            with self.q_net.noise.per_row(some_part.shape[0]):
+            with self.q_net.noise.per_row(count_rows(observations)):
                 values, state = self.q_net.step(observations, state)
         else:
             values, state = self.q_net.step(observations, state)
@@ -180,15 +181,6 @@ class QPolicy(BasePolicy):
             self.q_net.train(mode)
             self.training = mode
 
-    def _check_mask_space(self) -> None:
-        if isinstance(self.observation_space, spaces.Dict) and MASK_KEY in self.observation_space.spaces:
-            shape = self.observation_space[MASK_KEY].shape
-            if not shape or shape[-1] % self.n_actions:
-                raise ValueError(
-                    f"The observation's {MASK_KEY!r} has shape {shape}, but needs one entry for each of the "
-                    f"{self.n_actions} actions."
-                )
-
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
             **super()._get_constructor_parameters(),
@@ -221,6 +213,4 @@ class AutoPolicy(QPolicy):
 
     @classmethod
     def choose_extractor(cls, observation_space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
-        if isinstance(observation_space, spaces.Dict):
-            return AutoCombinedExtractor
-        return NatureCNN if fits_nature_cnn(observation_space, not normalize_images) else FlattenExtractor
+        return choose_extractor(observation_space, normalize_images)

@@ -60,6 +60,9 @@ class SupportFitter:
     def _needed_bounds(self, replay: Replay, sampling: Sampling, batch: Batch) -> tuple[float, float]:
         """Cover the returns that were seen, and the Q-values, which foresee returns that time limits cut short."""
         rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])
+        lowest_reward, highest_reward = float(rewards.min()), float(rewards.max())
+        if batch.bonuses is not None:  # never negative
+            rewards, highest_reward = rewards + batch.bonuses.mean(), highest_reward + float(batch.bonuses.max())
         returns = replay.timeline.discounted_returns(rewards, sampling.gamma)
         values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
         values = values.gather(1, batch.actions.unsqueeze(1))
@@ -68,8 +71,8 @@ class SupportFitter:
         def for_ever(reward: float) -> float:
             return reward and reward * (1 / (1 - sampling.gamma) if sampling.gamma < 1 else math.inf)
 
-        floor, ceiling = for_ever(min(float(rewards.min()), 0)), for_ever(max(float(rewards.max()), 0))
+        floor, ceiling = for_ever(min(lowest_reward, 0)), for_ever(max(highest_reward, 0))
         return (
-            min(float(returns.min()), float(rewards.min()), max(float(values.min()), floor)),
-            max(float(returns.max()), float(rewards.max()), min(float(values.max()), ceiling)),
+            min(float(returns.min()), lowest_reward, max(float(values.min()), floor)),
+            max(float(returns.max()), highest_reward, min(float(values.max()), ceiling)),
         )

@@ -14,6 +14,7 @@ from sb3_horizon.q_learning.unroll import unroll
 from sb3_horizon.replay.batch import Batch
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.sampling import Sampling
+from sb3_horizon.rnd.novelty import Novelty
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Update:
     double_q: bool
     kl_priorities: bool
     max_grad_norm: float | None
+    novelty: Novelty | None = None
 
     def __call__(self, replay: Replay, sampling: Sampling, batch_size: int, beta: float) -> float:
         """Sample, step down the loss, reprioritise, and return that loss."""
@@ -39,6 +41,8 @@ class Update:
         descend(self.policy.optimizer, loss, self.max_grad_norm)
         if replay.priorities.alpha > 0:
             replay.reprioritise(batch, results[1:])
+        if self.novelty is not None and self.novelty.is_warm:
+            self.novelty.learn(batch.arrivals)
         return float(results[0])
 
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:

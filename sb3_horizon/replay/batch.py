@@ -35,3 +35,6 @@ class Batch(NamedTuple):
     sequences: Sequences | None
     starts: np.ndarray  # (sequences,): the slots that priorities belong to
     lengths: np.ndarray  # (sequences,): trained steps
+    # With a bonus: the observations that the summed rewards led to, and what each added to its reward.
+    arrivals: PyTorchObs | None = None
+    bonuses: np.ndarray | None = None

@@ -105,6 +105,13 @@ class Replay:
         views = sampling.draw_views(len(starts))
         owners = np.arange(len(starts)).repeat(walk.lengths)  # the sequence of each trained step
 
+        rewards, arrivals, bonuses = sampling.normalization.rewards(walk.rewards), None, None
+        if sampling.bonus is not None:
+            slots, windows = walk.rewarded_slots(owners)
+            arrivals = self._observations(2 * slots + 1, np.zeros_like(slots), sampling)
+            bonuses = sampling.bonus(arrivals).cpu().numpy()
+            rewards = rewards + np.where(windows == END, 0, bonuses[windows])
+
         if self.states is None:
             later_observations = self._observations(2 * walk.last_slots + 1, views[owners], sampling)
             sequences = None
@@ -114,13 +121,15 @@ class Replay:
         return Batch(
             observations=self._observations(2 * walk.slots, views[owners], sampling),
             actions=sampling.tensor(sampling.views.action_maps[views[owners], self.actions[walk.slots]]),
-            rewards=sampling.tensor(sampling.normalization.rewards(walk.rewards) @ sampling.discounts[:-1]),
+            rewards=sampling.tensor(rewards @ sampling.discounts[:-1]),
             discounts=sampling.tensor(sampling.discounts[walk.horizons] * ~self.terminated[walk.last_slots]),
             weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[owners]),
             later_observations=later_observations,
             sequences=sequences,
             starts=starts,
             lengths=walk.lengths,
+            arrivals=arrivals,
+            bonuses=bonuses,
         )
 
     def reprioritise(self, batch: Batch, errors: np.ndarray) -> None:
@@ -136,7 +145,7 @@ class Replay:
     ) -> tuple[Any, Sequences]:
         """Gather what a recurrent network sees around the trained steps. Steps count from the first trained one."""
         n_sequences, burn_in = len(states), self.timeline.burn_in
-        trained_steps = np.arange(len(owners)) - (np.cumsum(walk.lengths) - walk.lengths)[owners]
+        trained_steps = walk.trained_steps(owners)
 
         # From its last trained step on, each link of a chain adds its next observation.
         links = np.arange(walk.chains.shape[1]) - walk.burn_ins[:, None]

@@ -1,11 +1,12 @@
 """Treating a batch of observations alike, whether it is one array or a dict of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 Observations = np.ndarray | dict[str, np.ndarray]
+CHUNK_ROWS = 512
 
 
 def map_parts(function: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -13,6 +14,16 @@ def map_parts(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     if isinstance(first, dict):
         return {key: function(part, *(other[key] for other in others)) for key, part in first.items()}
     return function(first, *others)
+
+
+def count_rows(observations: Any) -> int:
+    return (next(iter(observations.values())) if isinstance(observations, dict) else observations).shape[0]
+
+
+def chunks(observations: Any) -> Iterator[Any]:
+    """Split a batch of any length into ones that a convolutional network can take at once."""
+    for start in range(0, count_rows(observations), CHUNK_ROWS):
+        yield get_rows(observations, slice(start, start + CHUNK_ROWS))
 
 
 def get_rows(observations: Any, rows: Any) -> Any:

@@ -1,5 +1,6 @@
 """How stored steps are turned into a batch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ class Sampling:
     :param normalization: applied after the view
     :param rng: the source of all draws
     :param device: where batches go
+    :param bonus: what reaching an observation adds to the reward. It is asked at each draw, so it is never stale.
     """
 
     def __init__(
@@ -29,10 +31,12 @@ class Sampling:
         normalization: Normalization,
         rng: np.random.Generator,
         device: th.device | str = "cpu",
+        bonus: Callable[[Any], th.Tensor] | None = None,
     ) -> None:
         self.gamma, self.n_steps = gamma, n_steps
         self.discounts = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
         self.views, self.normalization, self.rng, self.device = views, normalization, rng, device
+        self.bonus = bonus
 
     def draw_views(self, count: int) -> np.ndarray:
         return self.rng.integers(len(self.views), size=count) if len(self.views) > 1 else np.zeros(count, np.int64)

@@ -19,6 +19,17 @@ class Walk(NamedTuple):
     horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends
     last_slots: np.ndarray  # (steps,): the slot whose next observation is bootstrapped from
 
+    def trained_steps(self, owners: np.ndarray) -> np.ndarray:
+        """Each step's rank among the trained ones of its sequence, which ``owners`` names."""
+        return np.arange(len(owners)) - (np.cumsum(self.lengths) - self.lengths)[owners]
+
+    def rewarded_slots(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slots that ``rewards`` come from, once for each sequence, and each reward's index in them or ``END``."""
+        rewarded = (self.chains != END) & (np.arange(self.chains.shape[1]) >= self.burn_ins[:, None])
+        indices = np.where(rewarded, rewarded.cumsum().reshape(rewarded.shape) - 1, END)
+        columns = (self.burn_ins[owners] + self.trained_steps(owners))[:, None] + np.arange(self.rewards.shape[1])
+        return self.chains[rewarded], indices[owners[:, None], columns]
+
 
 class Timeline:
     """A ring of slots, one for each step of any environment, in which a step links to the next of its episode.

@@ -10,9 +10,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
+from sb3_horizon.rnd.ppo import RNDPPO
 from sb3_horizon.zoo.configs import default_config, find_config
 
-ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN}
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN, "rnd_ppo": RNDPPO}
 
 
 def register() -> None:
@@ -20,10 +21,13 @@ def register() -> None:
     from rl_zoo3.exp_manager import ExperimentManager
     from rl_zoo3.utils import ALGOS
 
+    from sb3_horizon.zoo.tuning import register_tuning
+
     if ALGOS.get("hdqn") is HDQN:
         return
     _supply_configs(ExperimentManager)
     _read_vec_env_key(ExperimentManager)
+    register_tuning()
     ALGOS.update(ALGORITHMS)
     if importlib.util.find_spec("gymnasium_2048"):
         importlib.import_module("gymnasium_2048")  # registers its environment

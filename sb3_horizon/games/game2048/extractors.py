@@ -14,8 +14,10 @@ from sb3_horizon.games.game2048.engine import (
     N_EXPONENTS,
     N_MOVES,
     OBSERVATION_SHAPE,
+    SIDE,
 )
 from sb3_horizon.networks.linear import linear
+from sb3_horizon.networks.mlp import mlp
 
 # For each move, the 12 cells that a tile can leave, and the neighbours that it would enter.
 SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
@@ -87,3 +89,26 @@ class ConvExtractor(BaseFeaturesExtractor):
         )
         responses = [linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
         return self.dense(th.cat(responses, dim=1).relu_().flatten(1))
+
+
+class MlpExtractor(BaseFeaturesExtractor):
+    """Two layers of ``features_dim`` units over the one-hot board."""
+
+    def __init__(self, observation_space: spaces.Space, features_dim: int = 256) -> None:
+        super().__init__(observation_space, features_dim)
+        self.layers = mlp(N_CELLS * N_EXPONENTS, [features_dim] * 2, nn.ReLU)
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self.layers(observations.flatten(1))
+
+
+class TwoConvExtractor(BaseFeaturesExtractor):
+    """Two convolutions of 2 x 2, with ``n_filters`` and then twice as many, over the 16 channels of the board."""
+
+    def __init__(self, observation_space: spaces.Space, n_filters: int = 64) -> None:
+        super().__init__(observation_space, 2 * n_filters * (SIDE - 2) ** 2)
+        first, second = nn.Conv2d(N_EXPONENTS, n_filters, 2), nn.Conv2d(n_filters, 2 * n_filters, 2)
+        self.layers = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Flatten())
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self.layers(observations.permute(0, 3, 1, 2))

@@ -1,0 +1,71 @@
+# What `--algo rnd_ppo` uses unless --conf-file names another file. Keys are the zoo's, and the arguments of RNDPPO.
+
+# Any environment that is not listed. The wrapper unnests observations and lifts action masks where there is need.
+default:
+  policy: AutoPolicy
+  env_wrapper: sb3_horizon.wrappers.adapt_observations
+  n_timesteps: !!float 1e6
+  n_envs: 8
+  n_steps: 256
+  batch_size: 128
+
+# Burda et al. (2018), for 30,000 rollouts of 128 environments. Their policy had a slightly larger head.
+atari:
+  policy: CnnPolicy
+  env_wrapper:
+    - stable_baselines3.common.atari_wrappers.AtariWrapper:
+        noop_max: 0
+        terminal_on_life_loss: false
+        action_repeat_probability: 0.25
+  frame_stack: 4
+  n_timesteps: 491520000
+  n_envs: 128
+  n_steps: 128
+  batch_size: 4096
+  n_epochs: 4
+  learning_rate: !!float 1e-4
+  gamma: 0.999
+  clip_range: 0.1
+  ent_coef: 0.001
+
+CartPole-v1:
+  policy: MlpPolicy
+  n_timesteps: !!float 1e5
+  n_envs: 8
+  n_steps: 32
+  batch_size: 256
+  n_epochs: 20
+  gae_lambda: 0.8
+  gamma: 0.98
+  learning_rate: lin_1e-3
+  clip_range: lin_0.2
+
+gymnasium_2048/TwentyFortyEight-v0: &game2048
+  policy: sb3_horizon.games.game2048.baselines.PPOBoardPolicy
+  normalize: {norm_obs: false, norm_reward: true}
+  n_timesteps: !!float 2e6
+  n_envs: 64
+  n_steps: 32
+  batch_size: 256
+  n_epochs: 4
+  ent_coef: 0.01
+  intrinsic_coef: 0.1
+
+sb3_horizon/2048-v0:
+  <<: *game2048
+  vec_env: sb3_horizon.games.game2048.batch_games
+
+# Needs the minigrid package. zoo_configs/minigrid_sb3_ppo.yml gives SB3's PPO the same settings.
+MiniGrid-MultiRoom-N4-S5-v1:
+  policy: MlpPolicy
+  env_wrapper:
+    - minigrid.wrappers.OneHotPartialObsWrapper
+    - minigrid.wrappers.ImgObsWrapper
+    - gymnasium.wrappers.FlattenObservation
+  n_timesteps: !!float 5e5
+  n_envs: 16
+  n_steps: 128
+  batch_size: 512
+  n_epochs: 4
+  learning_rate: !!float 1e-3
+  ent_coef: 0.01

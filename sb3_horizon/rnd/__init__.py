@@ -1,0 +1,1 @@
+"""Random network distillation: the novelty bonus, and PPO with it."""

@@ -1,0 +1,156 @@
+"""The novelty bonus of random network distillation (Burda et al., 2018)."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.type_aliases import PyTorchObs
+from torch import nn
+from torch.nn import functional as F
+
+from sb3_horizon.networks.linear import Linear, replace_linear_layers
+from sb3_horizon.networks.mlp import mlp
+from sb3_horizon.networks.optimization import descend
+from sb3_horizon.networks.torsos import NatureConvolutions, fits_nature_cnn
+from sb3_horizon.replay.observations import Observations, chunks, count_rows, get_rows, map_parts
+from sb3_horizon.rnd.stacking import WHOLE, Stacks, find_stacks, named_parts, newest_frame
+from sb3_horizon.rnd.statistics import Moments, RunningReturns
+
+IMAGE_WIDTH, VECTOR_WIDTH = 512, 64
+RANGES = {
+    "intrinsic_coef": (0, math.inf),
+    "intrinsic_gamma": (0, 1),
+    "rnd_learning_rate": (0, math.inf),
+    "rnd_batch_share": (0, 1),
+    "rnd_warm_up": (0, math.inf),
+}
+
+
+class Embedding(nn.Module):
+    """Maps frames to a vector: convolutions for each image, then layers of one width over all the parts."""
+
+    def __init__(self, shapes: list[tuple[int, ...]], is_predictor: bool) -> None:
+        super().__init__()
+        frames = [spaces.Box(-1, 1, shape) for shape in shapes]
+        are_images = [fits_nature_cnn(frame, normalized_image=True) for frame in frames]
+        self.encoders = nn.ModuleList(
+            NatureConvolutions(frame, normalized_image=True) if is_image else nn.Flatten()
+            for frame, is_image in zip(frames, are_images, strict=True)
+        )
+        n_features = self._encode([th.zeros(1, *shape) for shape in shapes]).shape[1]
+        width = IMAGE_WIDTH if any(are_images) else VECTOR_WIDTH
+        # The target needs one hidden layer to be more than linear, unless it has convolutions.
+        depth = 2 if is_predictor else int(not any(are_images))
+        self.layers = mlp(n_features, [width] * depth, nn.ReLU, width)
+        self.apply(lambda module: BasePolicy.init_weights(module, gain=math.sqrt(2)))
+        replace_linear_layers(self, Linear)
+
+    def forward(self, frames: list[th.Tensor]) -> th.Tensor:
+        return self.layers(self._encode(frames))
+
+    def _encode(self, frames: list[th.Tensor]) -> th.Tensor:
+        features = [encoder(frame) for encoder, frame in zip(self.encoders, frames, strict=True)]
+        return th.cat(features, dim=1) if len(features) > 1 else features[0]
+
+
+class Novelty(nn.Module):
+    """How badly a trained predictor matches a fixed random network on an observation's newest frame.
+
+    The bonus is that error over the running deviation of its discounted return.
+
+    :param observation_space: the agent's observation space
+    :param stacks: the parts to look at, and where their frames are stacked
+    :param gamma: the discount of that return
+    :param learning_rate: the predictor's
+    :param batch_share: the share of a batch that the predictor trains on
+    :param warm_up: the observations that only feed the statistics, with no bonus and no training
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        stacks: dict[str, Stacks],
+        gamma: float,
+        learning_rate: float,
+        batch_share: float,
+        warm_up: int,
+    ) -> None:
+        super().__init__()
+        self.spaces = named_parts(observation_space)
+        self.stacks, self.batch_share, self.warm_up = stacks, batch_share, warm_up
+        blank = map_parts(lambda space: th.zeros(1, *space.shape), self.spaces)
+        shapes = [tuple(frame.shape[1:]) for frame in self._frames(blank)]
+        self.frame_moments = [Moments(shape) for shape in shapes]
+        self.moments = nn.ModuleList(self.frame_moments)
+        self.returns, self.return_moments = RunningReturns(gamma), Moments(())
+        self.target = Embedding(shapes, is_predictor=False).requires_grad_(False)
+        self.predictor = Embedding(shapes, is_predictor=True)
+        self.optimizer = th.optim.Adam(self.predictor.parameters(), learning_rate, fused=True)
+
+    @property
+    def is_warm(self) -> bool:
+        return int(self.return_moments.count) >= max(self.warm_up, 1)
+
+    @th.no_grad()
+    def observe(self, observations: Observations, n_envs: int) -> th.Tensor:
+        """Take newly reached observations into the statistics, and give their bonuses, (steps, n_envs).
+
+        :param observations: (steps * n_envs, ...), step after step
+        """
+        for chunk in self.tensors(observations):
+            for moments, frame in zip(self.frame_moments, self._frames(chunk), strict=True):
+                moments.update(frame)
+        errors = th.cat([self._errors(chunk) for chunk in self.tensors(observations)]).view(-1, n_envs)
+        self.return_moments.update(self.returns(errors).flatten())
+        return self.return_moments.scale(errors) * self.is_warm
+
+    @th.no_grad()
+    def forward(self, observations: PyTorchObs) -> th.Tensor:
+        """The bonus for reaching each observation now, (batch,)."""
+        return self.return_moments.scale(self._errors(observations)) * self.is_warm
+
+    def learn(self, observations: Any, rows: np.ndarray | None = None) -> th.Tensor:
+        """Train the predictor on a random share of a batch, or of these rows of it, and give the loss."""
+        rows = np.arange(count_rows(observations)) if rows is None else rows
+        rows = np.random.permutation(rows)[: max(round(self.batch_share * len(rows)), 1)]
+        frames = self._whitened(map_parts(self._tensor, get_rows(observations, rows)))
+        loss = F.mse_loss(self.predictor(frames), self.target(frames))
+        descend(self.optimizer, loss, max_grad_norm=None)
+        return loss.detach()
+
+    def tensors(self, observations: Observations) -> Iterator[PyTorchObs]:
+        """Move any number of observations to the device, a few at a time."""
+        return (map_parts(self._tensor, chunk) for chunk in chunks(observations))
+
+    def _tensor(self, part: np.ndarray | th.Tensor) -> th.Tensor:
+        return th.as_tensor(part, device=self.return_moments.mean.device)
+
+    def _frames(self, observations: PyTorchObs) -> list[th.Tensor]:
+        parts = observations if isinstance(observations, dict) else {WHOLE: observations}
+        frames = []
+        for key, stacks in self.stacks.items():
+            space = self.spaces[key]
+            part: Any = preprocess_obs(parts[key].reshape(-1, *space.shape or ()), space, normalize_images=False)
+            frames.append(newest_frame(part if part.dim() > 1 else part.unsqueeze(1), stacks))
+        return frames
+
+    def _whitened(self, observations: PyTorchObs) -> list[th.Tensor]:
+        return list(map(Moments.whiten, self.frame_moments, self._frames(observations)))
+
+    def _errors(self, observations: PyTorchObs) -> th.Tensor:
+        frames = self._whitened(observations)
+        return (self.predictor(frames) - self.target(frames)).square_().mean(dim=1)
+
+
+def make_novelty(model: Any) -> Novelty:
+    """Build the module that an algorithm's arguments describe. It leaves torch's random stream as it was."""
+    if model._stacks is None:  # saved with the model, which may be loaded with no environment
+        model._stacks = find_stacks(model.env)
+    settings = model.intrinsic_gamma, model.rnd_learning_rate, model.rnd_batch_share, model.rnd_warm_up
+    with th.random.fork_rng(devices=[]):
+        return Novelty(model.observation_space, model._stacks, *settings).to(model.device)

@@ -1,0 +1,99 @@
+"""Actor-critic policies that keep to the legal actions. SB3's own ``PPO`` and ``A2C`` can use them too."""
+
+from typing import Any, ClassVar
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+
+from sb3_horizon.functional.masking import MASK_KEY, read_mask
+from sb3_horizon.masks import check_mask_space, mask_size
+from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
+
+ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
+
+
+class MaskedActorCriticPolicy(ActorCriticPolicy):
+    """SB3's ``ActorCriticPolicy``, with its arguments. Illegal actions have no probability in play or in training."""
+
+    extractor_class: ClassVar[type[BaseFeaturesExtractor] | None] = None
+    first_action: th.Tensor
+
+    def __init__(
+        self, observation_space: spaces.Space, action_space: spaces.Space, lr_schedule: Schedule, **kwargs: Any
+    ) -> None:
+        normalize_images = kwargs.get("normalize_images", True)
+        if extractor := self.choose_extractor(observation_space, normalize_images):
+            kwargs.setdefault("features_extractor_class", extractor)
+        if kwargs.get("features_extractor_class") is AutoCombinedExtractor and not normalize_images:
+            kwargs["features_extractor_kwargs"] = {
+                "normalized_image": True,
+                **(kwargs.get("features_extractor_kwargs") or {}),
+            }
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
+        self.mask_size = mask_size(action_space)
+        check_mask_space(observation_space, action_space)
+        self.register_buffer("first_action", th.tensor(getattr(action_space, "start", 0)), persistent=False)
+        self._legal: th.Tensor | None = None  # for the batch under way: SB3 builds its distribution without it
+
+    @classmethod
+    def choose_extractor(
+        cls, observation_space: spaces.Space, normalize_images: bool
+    ) -> type[BaseFeaturesExtractor] | None:
+        return cls.extractor_class
+
+    def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
+        """(batch, mask size), true where legal, or None if all are. Override it to derive masks from observations."""
+        if self.mask_size and isinstance(observations, dict) and MASK_KEY in observations:
+            return read_mask(observations[MASK_KEY], self.mask_size)
+        return None
+
+    def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        self._legal = self.legal_actions(obs)
+        indices, values, log_probs = super().forward(obs, deterministic)
+        return indices + self.first_action, values, log_probs
+
+    def evaluate_actions(self, obs: PyTorchObs, actions: th.Tensor) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
+        self._legal = self.legal_actions(obs)
+        return super().evaluate_actions(obs, actions - self.first_action)
+
+    def get_distribution(self, obs: PyTorchObs) -> Distribution:
+        self._legal = self.legal_actions(obs)
+        return super().get_distribution(obs)
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> th.Tensor:
+        return super()._predict(observation, deterministic) + self.first_action
+
+    def _get_action_dist_from_latent(self, latent_pi: th.Tensor) -> Distribution:
+        if self._legal is None:
+            return super()._get_action_dist_from_latent(latent_pi)
+        logits, legal = self.action_net(latent_pi), self._legal
+        if isinstance(self.action_space, spaces.MultiBinary):  # a mask holds "may be 0" and "may be 1" for each switch
+            logits, legal = th.where(legal[:, ::2], logits, -ILLEGAL_LOGIT), legal[:, 1::2]
+        return self.action_dist.proba_distribution(th.where(legal, logits, ILLEGAL_LOGIT))
+
+
+MlpPolicy = MaskedActorCriticPolicy
+
+
+class CnnPolicy(MaskedActorCriticPolicy):
+    """The Nature CNN."""
+
+    extractor_class = NatureCNN
+
+
+class MultiInputPolicy(MaskedActorCriticPolicy):
+    """For ``Dict`` observations: a Nature CNN for each image, joined with the other parts."""
+
+    extractor_class = CombinedExtractor
+
+
+class AutoPolicy(MaskedActorCriticPolicy):
+    """Acts as ``MultiInputPolicy``, ``CnnPolicy`` or ``MlpPolicy``, whichever suits the observation space."""
+
+    @classmethod
+    def choose_extractor(cls, observation_space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
+        return choose_extractor(observation_space, normalize_images)

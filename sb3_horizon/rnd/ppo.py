@@ -1,0 +1,246 @@
+"""PPO with random network distillation."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3 import PPO
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
+from stable_baselines3.common.utils import explained_variance
+from torch import nn
+
+from sb3_horizon.checks import check_ranges
+from sb3_horizon.masks import has_mask, mask_size
+from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
+from sb3_horizon.rnd.novelty import RANGES, make_novelty
+from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MaskedActorCriticPolicy, MlpPolicy, MultiInputPolicy
+from sb3_horizon.rnd.stacking import Stacks
+
+SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
+INTRINSIC = 1  # the column of the intrinsic values, beside the extrinsic ones
+
+
+class RNDPPO(PPO):
+    """SB3's PPO, with a bonus for novel observations and a second value head for it (Burda et al., 2018).
+
+    It takes all of PPO's arguments, of which ``gamma`` discounts the environment's rewards, and these:
+
+    :param intrinsic_coef: the weight of the bonus's advantage. With 0, this is PPO.
+    :param extrinsic_coef: the weight of the reward's advantage. The policy follows the weighted mean of the two.
+    :param intrinsic_gamma: the discount of the bonus, whose returns run on across the ends of episodes
+    :param rnd_learning_rate: the predictor's learning rate
+    :param rnd_batch_share: the share of each minibatch that the predictor trains on
+    :param rnd_warm_up: the transitions that only fit the whitening and the bonus's scale, while plain PPO learns
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "MlpPolicy": MlpPolicy,
+        "CnnPolicy": CnnPolicy,
+        "MultiInputPolicy": MultiInputPolicy,
+        "AutoPolicy": AutoPolicy,
+    }
+    _stacks: dict[str, Stacks] | None = None
+
+    def __init__(
+        self,
+        policy: str | type[ActorCriticPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 3e-4,
+        n_steps: int = 2048,
+        batch_size: int = 64,
+        n_epochs: int = 10,
+        gamma: float = 0.99,
+        gae_lambda: float = 0.95,
+        clip_range: float | Schedule = 0.2,
+        clip_range_vf: float | Schedule | None = None,
+        normalize_advantage: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        rollout_buffer_class: type[RolloutBuffer] | None = None,
+        rollout_buffer_kwargs: dict[str, Any] | None = None,
+        target_kl: float | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: th.device | str = "auto",
+        _init_setup_model: bool = True,
+        *,
+        intrinsic_coef: float = 1.0,
+        extrinsic_coef: float = 2.0,
+        intrinsic_gamma: float = 0.99,
+        rnd_learning_rate: float = 1e-4,
+        rnd_batch_share: float = 0.25,
+        rnd_warm_up: int = 1024,
+    ) -> None:
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            n_steps=n_steps,
+            batch_size=batch_size,
+            n_epochs=n_epochs,
+            gamma=gamma,
+            gae_lambda=gae_lambda,
+            clip_range=clip_range,
+            clip_range_vf=clip_range_vf,
+            normalize_advantage=normalize_advantage,
+            ent_coef=ent_coef,
+            vf_coef=vf_coef,
+            max_grad_norm=max_grad_norm,
+            use_sde=use_sde,
+            sde_sample_freq=sde_sample_freq,
+            rollout_buffer_class=rollout_buffer_class,
+            rollout_buffer_kwargs=rollout_buffer_kwargs,
+            target_kl=target_kl,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            policy_kwargs=policy_kwargs,
+            verbose=verbose,
+            seed=seed,
+            device=device,
+            _init_setup_model=False,
+        )
+        self.intrinsic_coef = intrinsic_coef
+        self.extrinsic_coef = extrinsic_coef
+        self.intrinsic_gamma = intrinsic_gamma
+        self.rnd_learning_rate = rnd_learning_rate
+        self.rnd_batch_share = rnd_batch_share
+        self.rnd_warm_up = rnd_warm_up
+        if _init_setup_model:
+            self._setup_model()
+
+    def _setup_model(self) -> None:
+        check_ranges(self, RANGES | {"extrinsic_coef": (0, math.inf)})
+        if self.intrinsic_coef == self.extrinsic_coef == 0:
+            raise ValueError("With intrinsic_coef and extrinsic_coef both at 0 there is nothing to learn from.")
+        is_masked = has_mask(self.observation_space) and mask_size(self.action_space)
+        if is_masked and not issubclass(self.policy_class, MaskedActorCriticPolicy):
+            raise ValueError(
+                f"{self.policy_class.__name__} would ignore the observation's action mask. "
+                "Use a policy alias, or derive it from sb3_horizon.rnd.policies.MaskedActorCriticPolicy."
+            )
+        super()._setup_model()
+        self.novelty = make_novelty(self)
+        with th.random.fork_rng(devices=[]):
+            self.intrinsic_value_net = nn.Linear(self.policy.mlp_extractor.latent_dim_vf, 1).to(self.device)
+        self.policy.optimizer.add_param_group({"params": list(self.intrinsic_value_net.parameters())})
+        self._final_observations: dict[int, Any] = {}  # by their row in the rollout
+
+    def learn(
+        self: SelfRNDPPO,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int = 1,
+        tb_log_name: str = "RNDPPO",
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> SelfRNDPPO:
+        return super().learn(total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
+
+    def train(self) -> None:
+        if self.intrinsic_coef == 0:
+            return super().train()
+        arrivals = self._arrivals()
+        bonuses = self.novelty.observe(arrivals, self.n_envs).cpu().numpy()
+        if not np.isfinite(bonuses).all():
+            raise ValueError("The novelty bonus is not finite. Look for NaN or infinite observations.")
+        if not self.novelty.is_warm:
+            return super().train()
+
+        extrinsic, intrinsic = self.rollout_buffer, self._intrinsic_rollout(bonuses)
+        fits = [explained_variance(side.values.ravel(), side.returns.ravel()) for side in (extrinsic, intrinsic)]
+        share = self.intrinsic_coef / (self.intrinsic_coef + self.extrinsic_coef)
+        extrinsic.advantages = (1 - share) * extrinsic.advantages + share * intrinsic.advantages
+        # PPO flattens values and returns before it compares them, so its own loss trains both heads.
+        extrinsic.values = np.stack((extrinsic.values, intrinsic.values), axis=-1)
+        extrinsic.returns = np.stack((extrinsic.returns, intrinsic.returns), axis=-1)
+        with self._both_value_heads():
+            super().train()
+
+        self.logger.record("train/explained_variance", fits[0])
+        self.logger.record("rnd/explained_variance", fits[INTRINSIC])
+        self.logger.record("rnd/bonus_mean", float(bonuses.mean()))
+        self.logger.record("rnd/bonus_max", float(bonuses.max()))
+        self.logger.record("rnd/loss", self._train_predictor(arrivals))
+        return None
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        self._final_observations.clear()
+        return super().collect_rollouts(*args, **kwargs)
+
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
+        super()._update_info_buffer(infos, dones)
+        for env, info in enumerate(infos):
+            if (final := info.get("terminal_observation")) is not None:
+                self._final_observations[self.rollout_buffer.pos * self.n_envs + env] = final
+
+    def _observations_from(self, first_step: int) -> Observations:
+        """The rollout's observations and the one after them, (steps * n_envs, ...)."""
+
+        def join(stored: np.ndarray, last: np.ndarray) -> np.ndarray:
+            steps = np.concatenate((stored[first_step:], last.reshape(stored[:1].shape)))
+            return steps.reshape(-1, *last.shape[1:])
+
+        return map_parts(join, self.rollout_buffer.observations, self._last_obs)
+
+    def _arrivals(self) -> Observations:
+        """The observation that each step led to. At an episode's end that is its last, and not the next one's first."""
+        arrivals = self._observations_from(1)
+        for row, final in self._final_observations.items():
+            set_rows(arrivals, row, final)
+        return arrivals
+
+    def _intrinsic_rollout(self, bonuses: np.ndarray) -> RolloutBuffer:
+        """The bonus's values, returns and advantages, from a buffer in which no episode ever ends."""
+        with th.no_grad(), self._both_value_heads():
+            chunks = self.novelty.tensors(self._observations_from(0))
+            values = th.cat([self.policy.predict_values(chunk)[:, INTRINSIC] for chunk in chunks])
+        values = values.view(-1, self.n_envs)
+        nothing: spaces.Space = spaces.Discrete(1)
+        rollout = RolloutBuffer(
+            self.n_steps, nothing, nothing, self.device, self.gae_lambda, self.intrinsic_gamma, self.n_envs
+        )
+        rollout.rewards, rollout.values = bonuses, values[:-1].cpu().numpy()
+        rollout.compute_returns_and_advantage(values[-1], dones=np.zeros(self.n_envs))
+        return rollout
+
+    @contextmanager
+    def _both_value_heads(self) -> Iterator[None]:
+        """Make any policy give values of (batch, 2). Their loss is a mean, so each head needs twice the weight."""
+
+        def add_intrinsic(_: nn.Module, inputs: tuple[th.Tensor], extrinsic: th.Tensor) -> th.Tensor:
+            return th.cat((extrinsic, self.intrinsic_value_net(*inputs)), dim=1)
+
+        vf_coef, self.vf_coef = self.vf_coef, 2 * self.vf_coef
+        try:
+            with self.policy.value_net.register_forward_hook(add_intrinsic):
+                yield
+        finally:
+            self.vf_coef = vf_coef
+
+    def _train_predictor(self, arrivals: Observations) -> float:
+        n_rows = count_rows(arrivals)
+        losses = [
+            self.novelty.learn(arrivals, rows)
+            for _ in range(self.n_epochs)
+            for rows in np.array_split(np.random.permutation(n_rows), math.ceil(n_rows / self.batch_size))
+        ]
+        return float(th.stack(losses).mean())
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_final_observations"]
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        state_dicts, variables = super()._get_torch_save_params()
+        return [*state_dicts, "intrinsic_value_net", "novelty", "novelty.optimizer"], variables
