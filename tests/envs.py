@@ -4,6 +4,20 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+IMAGE = spaces.Box(0, 255, (36, 40, 3), np.uint8)
+OBSERVATION_SPACES = {
+    "box": spaces.Box(-1, 1, (2, 3)),
+    "float64": spaces.Box(-1, 1, (3,), np.float64),
+    "booleans": spaces.Box(0, 1, (3,), bool),
+    "discrete": spaces.Discrete(4),
+    "multi-discrete": spaces.MultiDiscrete([2, 3]),
+    "multi-binary": spaces.MultiBinary([2, 3]),
+    "image": IMAGE,
+    "dict": spaces.Dict(image=IMAGE, n=spaces.Discrete(3), x=spaces.Box(-1, 1, (2,))),
+    "small image": spaces.Box(0, 255, (7, 7, 3), np.uint8),
+    "auto dict": spaces.Dict(type=IMAGE, small=spaces.Box(0, 255, (7, 7, 3), np.uint8)),
+}
+
 
 class Chain(gym.Env):
     """Three steps, seen as 0, 1, 2. Action 1 earns `good` and action 0 earns `bad`.
@@ -114,3 +128,51 @@ class Anything(gym.Env):
         self.left -= 1
         ends, truncates = self.left == 0, self.np_random.random() < 0.5
         return self.observation_space.sample(), float(action), ends and not truncates, ends and truncates, {}
+
+
+class Lock(gym.Env):
+    """Twelve right choices of three in a row earn 1. A wrong one ends the episode where the first state is."""
+
+    observation_space = spaces.Discrete(13)
+    action_space = spaces.Discrete(3)
+    code = (2, 0, 1, 1, 0, 2, 2, 1, 0, 0, 2, 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return 0, {}
+
+    def step(self, action):
+        self.t = self.t + 1 if action == self.code[self.t] else 0
+        return self.t, float(self.t == 12), self.t in (0, 12), False, {}
+
+
+class Picky(gym.Env):
+    """Any discrete action space, with random masks in sb3-contrib's layout. An illegal action raises."""
+
+    observation_space = spaces.Box(0, 9, (1,), np.float32)
+
+    def __init__(self, action_space):
+        self.action_space = action_space
+        if isinstance(action_space, spaces.MultiBinary):
+            self.sizes = [2] * action_space.n
+        else:
+            self.sizes = [action_space.n] if isinstance(action_space, spaces.Discrete) else action_space.nvec
+
+    def action_masks(self):
+        return np.concatenate(self.masks)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self._observe(), {}
+
+    def step(self, action):
+        indices = np.ravel(action - getattr(self.action_space, "start", 0)).astype(int)
+        assert all(i >= 0 and mask[i] for i, mask in zip(indices, self.masks, strict=True)), "an illegal action"
+        self.t += 1
+        return self._observe(), 1.0, self.t == 9, False, {}
+
+    def _observe(self):
+        self.masks = [self.np_random.permutation(size) <= self.np_random.integers(size) for size in self.sizes]
+        return np.full(1, self.t, np.float32)

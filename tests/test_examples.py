@@ -26,3 +26,19 @@ def test_the_2048_demo_prints_a_score(example):
     n_games, mean, *_ = example("train_2048.py", "--games", "20")
     assert n_games == 200
     assert mean > 500
+
+
+def test_the_first_agent_balances(example):
+    assert example("first_agent.py")[0] > 100
+
+
+def test_the_masked_agent_wins_at_nim(example):
+    assert example("masked_environment.py")[0] == 1
+
+
+def test_the_recurrent_agent_remembers_the_sign(example):
+    assert example("memory_task.py")[0] == 1
+
+
+def test_tuning_reports_its_best_trial(example):
+    assert example("tuning.py", "--trials", "2", "--steps", "400")[0] >= 8

@@ -85,8 +85,7 @@ class Novelty(nn.Module):
         self.stacks, self.batch_share, self.warm_up = stacks, batch_share, warm_up
         blank = map_parts(lambda space: th.zeros(1, *space.shape), self.spaces)
         shapes = [tuple(frame.shape[1:]) for frame in self._frames(blank)]
-        self.frame_moments = [Moments(shape) for shape in shapes]
-        self.moments = nn.ModuleList(self.frame_moments)
+        self.frame_moments: Any = nn.ModuleList(Moments(shape) for shape in shapes)
         self.returns, self.return_moments = RunningReturns(gamma), Moments(())
         self.target = Embedding(shapes, is_predictor=False).requires_grad_(False)
         self.predictor = Embedding(shapes, is_predictor=True)

@@ -5,6 +5,7 @@ include the number of environments. None touches the policy or a switch, so thos
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from optuna import Trial
@@ -41,8 +42,8 @@ def _suggest_q_learning(trial: Trial, smallest_batch_pow: int = 5) -> None:
     trial.suggest_int("updates_per_target_update", 10, 2000, log=True)
 
 
-def convert_q_learning(sampled_params: Parameters) -> Parameters:
-    arguments = dict(sampled_params)
+def convert_q_learning(parameters: Parameters) -> Parameters:
+    arguments = dict(parameters)
     n_envs, batch_size = arguments.pop("n_envs"), 2 ** arguments.pop("batch_size_pow")
     transitions_per_update = batch_size // 2 ** arguments.pop("replay_ratio_pow")
     arguments["gamma"] = 1 - arguments.pop("one_minus_gamma")
@@ -69,8 +70,8 @@ def suggest_rnd_ppo(trial: Trial) -> None:
     trial.suggest_float("rnd_learning_rate", 1e-5, 1e-3, log=True)
 
 
-def convert_rnd_ppo(sampled_params: Parameters) -> Parameters:
-    arguments = dict(sampled_params)
+def convert_rnd_ppo(parameters: Parameters) -> Parameters:
+    arguments = dict(parameters)
     n_steps = arguments["n_steps"] = 2 ** arguments.pop("n_steps_pow")
     arguments["batch_size"] = n_steps * arguments.pop("n_envs") // 2 ** arguments.pop("n_minibatches_pow")
     arguments["gamma"] = 1 - arguments.pop("one_minus_gamma")
@@ -78,23 +79,28 @@ def convert_rnd_ppo(sampled_params: Parameters) -> Parameters:
     return arguments
 
 
-def sampler(suggest: Callable[[Trial], None], convert: Callable[[Parameters], Parameters]) -> Callable[..., Parameters]:
-    """An entry for the zoo's ``HYPERPARAMS_SAMPLER``."""
+@dataclass(frozen=True)
+class SearchSpace:
+    """How to suggest a trial's parameters, and how to turn those into an algorithm's arguments."""
 
-    def sample(trial: Trial, n_actions: int, n_envs: int, additional_args: Parameters) -> Parameters:
+    suggest: Callable[[Trial], None]
+    convert: Callable[..., Parameters]
+
+    def sample(self, trial: Trial, n_envs: int) -> Parameters:
         trial.suggest_int("n_envs", n_envs, n_envs)
-        suggest(trial)
-        arguments = convert(trial.params)
+        self.suggest(trial)
+        arguments = self.convert(trial.params)
         for name in arguments.keys() - trial.params.keys():
             trial.set_user_attr(name, arguments[name])  # the zoo prints these with the best trial
         return arguments
 
-    return sample
+    def sample_for_zoo(self, trial: Trial, n_actions: int, n_envs: int, additional_args: Parameters) -> Parameters:
+        return self.sample(trial, n_envs)
 
 
 SEARCH_SPACES = {
-    "c51": (suggest_c51, convert_q_learning),
-    "rainbow": (suggest_rainbow, convert_q_learning),
-    "hdqn": (suggest_hdqn, convert_q_learning),
-    "rnd_ppo": (suggest_rnd_ppo, convert_rnd_ppo),
+    "c51": SearchSpace(suggest_c51, convert_q_learning),
+    "rainbow": SearchSpace(suggest_rainbow, convert_q_learning),
+    "hdqn": SearchSpace(suggest_hdqn, convert_q_learning),
+    "rnd_ppo": SearchSpace(suggest_rnd_ppo, convert_rnd_ppo),
 }

@@ -7,7 +7,7 @@ from rl_zoo3 import exp_manager
 from rl_zoo3.callbacks import TrialEvalCallback
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 
-from sb3_horizon.zoo.search_spaces import SEARCH_SPACES, sampler
+from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
 
 EVALUATIONS_IN_AN_EPISODE_BUDGET = 5  # the zoo's default follows n_timesteps, which is then only a ceiling
 
@@ -35,8 +35,8 @@ class TrialId(int):
 
 
 def register_tuning() -> None:
-    for algo, (suggest, convert) in SEARCH_SPACES.items():
-        HYPERPARAMS_SAMPLER[algo], HYPERPARAMS_CONVERTER[algo] = sampler(suggest, convert), convert
+    for algo, space in SEARCH_SPACES.items():
+        HYPERPARAMS_SAMPLER[algo], HYPERPARAMS_CONVERTER[algo] = space.sample_for_zoo, space.convert
     exp_manager.TrialEvalCallback = BudgetedTrialEvalCallback  # type: ignore[misc]
     _prepare_studies(exp_manager.ExperimentManager)
 

@@ -14,22 +14,10 @@ from stable_baselines3.common.env_util import make_vec_env
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sb3_horizon import C51, HDQN, QLearner, Rainbow
-from tests.envs import Anything, Chain
+from tests.envs import OBSERVATION_SPACES, Anything, Chain
 
 QUICK = {"learning_starts": 16, "batch_size": 8, "buffer_size": 100, "target_update_interval": 8, "seed": 0}
-IMAGE = spaces.Box(0, 255, (36, 40, 3), np.uint8)
-SPACES = {
-    "box": ("MlpPolicy", spaces.Box(-1, 1, (2, 3))),
-    "float64": ("MlpPolicy", spaces.Box(-1, 1, (3,), np.float64)),
-    "booleans": ("MlpPolicy", spaces.Box(0, 1, (3,), bool)),
-    "discrete": ("MlpPolicy", spaces.Discrete(4)),
-    "multi-discrete": ("MlpPolicy", spaces.MultiDiscrete([2, 3])),
-    "multi-binary": ("MlpPolicy", spaces.MultiBinary([2, 3])),
-    "image": ("CnnPolicy", IMAGE),
-    "dict": ("MultiInputPolicy", spaces.Dict(image=IMAGE, n=spaces.Discrete(3), x=spaces.Box(-1, 1, (2,)))),
-    "small image": ("AutoPolicy", spaces.Box(0, 255, (7, 7, 3), np.uint8)),
-    "auto dict": ("AutoPolicy", spaces.Dict(type=IMAGE, small=spaces.Box(0, 255, (7, 7, 3), np.uint8))),
-}
+POLICIES = {"image": "CnnPolicy", "dict": "MultiInputPolicy", "small image": "AutoPolicy", "auto dict": "AutoPolicy"}
 SWITCHES = ["double_q", "dueling", "noisy", "prioritized_replay", "recurrent", "n_steps"]
 
 
@@ -47,9 +35,9 @@ def test_every_combination_of_switches_trains_all_its_weights(distribution):
 
 
 @pytest.mark.parametrize("algorithm", [C51, Rainbow, HDQN])
-@pytest.mark.parametrize("name", SPACES)
+@pytest.mark.parametrize("name", OBSERVATION_SPACES)
 def test_every_observation_space_trains_saves_and_plays(algorithm, name, tmp_path):
-    policy, space = SPACES[name]
+    policy, space = POLICIES.get(name, "MlpPolicy"), OBSERVATION_SPACES[name]
     env = make_vec_env(lambda: Anything(space), 2)
     model = algorithm(policy, env, **QUICK).learn(40)
     model.save(tmp_path / "model")

@@ -1,5 +1,7 @@
 """The zoo's training entry point on every shipped config, in this process to save the imports."""
 
+import pkgutil
+import re
 import sys
 
 import pytest
@@ -9,12 +11,18 @@ from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.monitor import load_results
 
 from sb3_horizon.zoo import register
-from sb3_horizon.zoo.configs import default_config, find_config
+from sb3_horizon.zoo.configs import ROOT, default_config, find_config
 from sb3_horizon.zoo.registration import ALGORITHMS
 
 SHORT = ["-n", "96", "-params", "learning_starts:48", "batch_size:8", "n_envs:2", "train_freq:8"]
+SHORT_PPO = ["-n", "32", "-params", "n_steps:16", "batch_size:16", "n_envs:2", "rnd_warm_up:0"]
 STAND_INS = {"atari": "PongNoFrameskip-v4", "default": "Blackjack-v1"}  # whose observation is a tuple
 ENTRIES = [(algo, key) for algo in ALGORITHMS for key in yaml.safe_load(default_config(algo).read_text())]
+EXPERIMENTS = [
+    (f"zoo_configs/{file.name}", env)
+    for file in sorted(ROOT.glob("zoo_configs/*.yml"))
+    for env in yaml.safe_load(file.read_text())
+]
 
 
 @pytest.fixture
@@ -32,14 +40,22 @@ def zoo(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("algo", "key"), ENTRIES)
 def test_every_default_config_trains(zoo, algo, key):
-    model, _ = zoo(algo, STAND_INS.get(key, key), *SHORT)
+    model, _ = zoo(algo, STAND_INS.get(key, key), *(SHORT_PPO if algo == "rnd_ppo" else SHORT))
     assert type(model) is ALGORITHMS[algo]
     assert model._n_updates > 0
 
 
-def test_a_shipped_experiment_is_found_from_any_folder(zoo):
-    model, _ = zoo("hdqn", "sb3_horizon/2048-v0", "--conf-file", "zoo_configs/2048_paper_hdqn.yml", *SHORT)
-    assert type(model.policy).__name__ == "Log2BoardPolicy"
+@pytest.mark.parametrize(("name", "env"), EXPERIMENTS)
+def test_every_shipped_experiment_trains_from_any_folder_by_the_command_that_it_gives(zoo, name, env):
+    text = (ROOT / name).read_text()
+    algo = re.search(rf"--algo (\w+) --env \S+ --conf-file {name}", text)[1]
+    model, _ = zoo(algo, env, "--conf-file", name, *(SHORT_PPO[:-1] if algo == "ppo" else SHORT))
+    policy = yaml.safe_load(text)[env]["policy"]
+    assert type(model.policy) is (model.policy_aliases.get(policy) or pkgutil.resolve_name(policy))
+    assert model._n_updates > 0
+
+
+def test_a_misspelt_experiment_lists_the_shipped_ones():
     with pytest.raises(FileNotFoundError, match=r"ships .*2048_paper_hdqn\.yml"):
         find_config("zoo_configs/2048_papr.yml")
 

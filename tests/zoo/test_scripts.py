@@ -7,10 +7,21 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import optuna
 import pytest
 from stable_baselines3.common.monitor import load_results
 
 from sb3_horizon import HDQN
+from sb3_horizon.zoo.registration import ALGORITHMS
+from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
+
+GAME = "sb3_horizon/2048-v0"
+FILE = GAME.replace("/", "-")
+
+
+def quick(algo):
+    settings = ["n_steps:64", "rnd_warm_up:0"] if algo == "rnd_ppo" else ["learning_starts:200", "train_freq:16"]
+    return ["--algo", algo, "--env", GAME, "-params", "n_envs:2", "batch_size:64", *settings]
 
 
 @pytest.fixture(scope="session")
@@ -45,14 +56,52 @@ def test_the_package_comes_from_the_wheel_and_leaves_the_zoo_unimported(python, 
     assert output.split()[-1] == "False"
 
 
-def test_hdqn_trains_on_2048_by_episodes_and_then_plays(python, tmp_path):
+def test_hdqn_trains_on_2048_by_episodes(python, tmp_path):
     game = ["--algo", "hdqn", "--env", "sb3_horizon/2048-v0"]
     python("-m", "rl_zoo3.train", *game, "-P", "-params", "n_episodes:12", "n_envs:8", "learning_starts:1000")
     run = tmp_path / "logs/hdqn/sb3_horizon-2048-v0_1"
     assert len(list(run.glob("*.monitor.csv"))) == 1  # the games were batched
     assert 12 <= len(load_results(run)) <= 14
     assert HDQN.load(run / "sb3_horizon-2048-v0.zip")._n_updates > 0
-    assert "Episode Reward" in python("-m", "rl_zoo3.enjoy", *game, "-f", "logs", "--no-render", "-n", "600")
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_a_run_is_trained_continued_enjoyed_filmed_and_plotted(python, tmp_path, algo):
+    first, second = (tmp_path / f"logs/{algo}/{FILE}_{n}" for n in (1, 2))
+    train = ["-m", "rl_zoo3.train", *quick(algo), "-n", "1024", "--eval-freq", "512", "--eval-episodes", "1"]
+    python(*train, "--vec-env", "subproc", "--save-replay-buffer")
+    python(*train, "--trained-agent", first / f"{FILE}.zip", "--save-replay-buffer")
+    before, after = (ALGORITHMS[algo].load(run / f"{FILE}.zip") for run in (first, second))
+    assert after._n_updates > before._n_updates > 0
+    if algo != "rnd_ppo":
+        after.load_replay_buffer(second / "replay_buffer.pkl")
+        assert after.replay_buffer.size() == 2048
+
+    run = ["--algo", algo, "--env", GAME, "-f", "logs"]
+    assert "Episode Reward" in python("-m", "rl_zoo3.enjoy", *run, "--no-render", "-n", "800")
+    python("-m", "rl_zoo3.record_video", *run, "-n", "4")  # which also draws to a window
+    assert next(second.glob("videos/*.mp4")).stat().st_size > 1000
+
+    plots = "from rl_zoo3.cli import main; main()"
+    python("-c", plots, "plot_train", "-a", algo, "-e", FILE, "-f", "logs", "-w", "2")
+    python("-c", plots, "all_plots", "-a", algo, "-e", FILE, "-f", "logs", "-o", "results", "--no-display")
+    assert (tmp_path / "results.pkl").exists()
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_a_study_is_stored_and_its_first_trial_is_trained_again(python, tmp_path, algo):
+    stored = ["--storage", "sqlite:///study.db", "--study-name", "game"]
+    train = ["-m", "rl_zoo3.train", "--algo", algo, "--env", GAME, "-n", "512", *stored, "-params", "n_envs:2"]
+    train += [] if algo == "rnd_ppo" else ["learning_starts:400"]
+    python(*train, "-optimize", "--n-trials", "4", "--n-jobs", "2", "--n-evaluations", "2", "--eval-episodes", "1")
+    trials = optuna.load_study(study_name="game", storage=f"sqlite:///{tmp_path}/study.db").trials
+    assert [trial.value > 0 for trial in trials] == [True] * 4
+    assert len(list(tmp_path.glob(f"logs/{algo}/report_*.csv"))) == 1
+
+    python(*train, "--trial-id", "0")
+    model = ALGORITHMS[algo].load(next(tmp_path.glob(f"logs/{algo}/*/{FILE}.zip")))
+    assert "Board" in type(model.policy).__name__
+    assert model.gamma == SEARCH_SPACES[algo].convert(trials[0].params)["gamma"]
 
 
 def test_the_hook_can_be_turned_off(python):

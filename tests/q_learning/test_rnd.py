@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch as th
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+
+from sb3_horizon import C51, HDQN, ActionMaskObservation, QLearner, Rainbow
+from tests.envs import OBSERVATION_SPACES, Anything, Chain, Doors, Lock
+from tests.replay.helpers import add_episode, make_replay, make_sampling
+
+
+@pytest.mark.parametrize(("sequence_length", "burn_in"), [(1, 0), (4, 0), (5, 2)])
+def test_each_summed_reward_gains_the_bonus_of_its_own_next_observation_as_it_is_now(sequence_length, burn_in):
+    replay, sampling = make_replay(sequence_length=sequence_length, burn_in=burn_in), make_sampling(n_steps=3)
+    add_episode(replay, [1] * 9)
+    add_episode(replay, [1] * 2, first=20)
+    for weight in (1, 10):
+        sampling.bonus = lambda arrivals, weight=weight: weight * arrivals[:, 0]
+        batch = replay.sample(200, sampling)
+        for start, reward in zip(batch.observations[:, 0].int().tolist(), batch.rewards, strict=True):
+            arrivals = range(start + 1, min(start + 3, 9 if start < 20 else 22) + 1)
+            assert reward == sum(0.5**k * (1 + weight * arrival) for k, arrival in enumerate(arrivals))
+
+
+def test_replay_stores_no_bonus_and_serves_a_fading_one():
+    settings = {"rnd": True, "rnd_warm_up": 100, "rnd_learning_rate": 3e-3, "n_steps": 1, "seed": 0}
+    model = Rainbow("MlpPolicy", make_vec_env(lambda: Chain(0, 0), 4), train_freq=1, **settings).learn(104)
+    early = model.replay_buffer.sample(64, model._sampling()).rewards
+    model.train(gradient_steps=200, batch_size=32)
+    assert model.replay_buffer.sample(64, model._sampling()).rewards.max() < early.min() / 100  # the last state's too
+    assert not model.replay_buffer.timeline.rewards.any()
+    assert {episode["r"] for episode in model.ep_info_buffer} == {0}
+    assert model.q_net.head.atoms[-1] > early.max()
+
+
+def test_the_bonus_opens_a_lock_that_noise_never_does():
+    def success(**settings):
+        settings |= {"learning_rate": 2e-3, "train_freq": 1, "target_update_interval": 160, "gamma": 0.9, "n_steps": 1}
+        model = Rainbow("MlpPolicy", make_vec_env(Lock, 8), rnd_warm_up=200, seed=0, **settings).learn(16_000)
+        return evaluate_policy(model, make_vec_env(Lock), 1)[0]
+
+    assert (success(rnd=True), success()) == (1, 0)
+
+
+@pytest.mark.parametrize("algorithm", [QLearner, C51, HDQN])
+@pytest.mark.parametrize("name", [*OBSERVATION_SPACES, "masked, normalised and stacked"])
+def test_it_trains_on_every_observation_space_and_all_its_state_comes_back(algorithm, name, tmp_path):
+    if name in OBSERVATION_SPACES:
+        env = make_vec_env(lambda: Anything(OBSERVATION_SPACES[name]), 2)
+    else:
+        env = VecFrameStack(VecNormalize(make_vec_env(Doors, 2, wrapper_class=ActionMaskObservation)), 2)
+    model = algorithm("AutoPolicy", env, rnd=True, rnd_warm_up=8, learning_starts=16, batch_size=8).learn(32)
+    assert np.isfinite(model.logger.name_to_value["train/loss"])
+    model.save(tmp_path / "model")
+    loaded = algorithm.load(tmp_path / "model").novelty
+    th.testing.assert_close(loaded.state_dict(), model.novelty.state_dict(), rtol=0, atol=0)
+    assert len(loaded.optimizer.state) == len(list(loaded.predictor.parameters()))
