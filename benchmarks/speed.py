@@ -5,12 +5,12 @@ both alike. Only one runs at a time.
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from table import print_table
 from workloads import N_SLICES, WORKLOADS
 
 
@@ -42,13 +42,13 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    print("| Workload | Ours | Tianshou | Ratio | Range over seeds |\n| --- | --- | --- | --- | --- |")
-    for name in args.workloads:
-        races = [race(name, args.peer_python, args.threads, seed) for seed in range(args.seeds)]
-        ours, peer = (statistics.median(side) for side in zip(*races, strict=True))
-        ratios = sorted(first / second for first, second in races)
-        summary = f"{statistics.median(ratios):.2f} | {ratios[0]:.2f} to {ratios[-1]:.2f}"
-        print(f"| {name} | {ours:,.0f} | {peer:,.0f} | {summary} |", flush=True)
+    print_table(
+        "Rainbow",
+        "Tianshou",
+        args.workloads,
+        lambda name, seed: race(name, args.peer_python, args.threads, seed),
+        args.seeds,
+    )
 
 
 if __name__ == "__main__":
