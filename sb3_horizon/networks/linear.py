@@ -4,13 +4,13 @@ torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD p
 ships, takes half the time there.
 """
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch as th
 from torch import nn
 from torch.nn import functional as F
 
+Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
 MIN_ONEDNN_MULTIPLICATIONS = 3_000_000  # below this, its overhead outweighs its speed
 
@@ -28,10 +28,11 @@ def linear(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None = None) 
 def _suits_onednn(inputs: th.Tensor, weight: th.Tensor) -> bool:
     is_plain = inputs.is_cpu and inputs.dtype == weight.dtype == th.float32
     is_rewritten = th.is_autocast_enabled("cpu") or th.jit.is_tracing() or th.compiler.is_compiling()
-    return HAS_ONEDNN and is_plain and not is_rewritten
+    return HAS_ONEDNN and is_plain and not (is_rewritten or th._C._are_functorch_transforms_active())
 
 
 def _product(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None) -> th.Tensor:
+    bias = bias if bias is None else bias.contiguous()  # oneDNN ignores its strides
     return th.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
 
 
@@ -55,20 +56,16 @@ class OneDNNProduct(th.autograd.Function):
 
 
 class Linear(nn.Linear):
-    """Takes the place and the parameters of a layer, and multiplies with :func:`linear`."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__(layer.in_features, layer.out_features, device="meta")
-        self.weight, self.bias = layer.weight, layer.bias
+    """``nn.Linear``, multiplying with :func:`linear`."""
 
     def forward(self, inputs: th.Tensor) -> th.Tensor:
         return linear(inputs, self.weight, self.bias)
 
 
-def replace_linear_layers(module: nn.Module, replacement: Callable[[nn.Linear], nn.Module]) -> None:
-    """Replace every plain, trainable linear layer inside a module."""
-    for name, child in module.named_children():
-        if type(child) is nn.Linear and isinstance(child.weight, nn.Parameter) and child.weight.requires_grad:
-            setattr(module, name, replacement(child))
-        else:
-            replace_linear_layers(child, replacement)
+def convert_linear_layers(module: nn.Module, layer_class: type[Layer]) -> list[Layer]:
+    """Change the class of each plain, trainable linear layer in a module. Its hooks and attributes stay."""
+    layers: list[Any] = [layer for layer in module.modules() if type(layer) is nn.Linear]
+    layers = [layer for layer in layers if isinstance(layer.weight, nn.Parameter) and layer.weight.requires_grad]
+    for layer in layers:
+        layer.__class__ = layer_class
+    return layers

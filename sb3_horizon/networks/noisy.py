@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch as th
 from torch import nn
 
-from sb3_horizon.networks.linear import Linear, linear, replace_linear_layers
+from sb3_horizon.networks.linear import Linear, convert_linear_layers, linear
 
 # For a batch with fewer rows than a layer's narrower side over this, a second product costs less than a noisy matrix.
 MIN_WIDTH_PER_ROW = 8
@@ -22,18 +22,11 @@ class Draw:
 
 
 class NoisyLinear(Linear):
-    """A linear layer whose ``weight`` and ``bias`` are means. It adds noise only inside a :class:`Noise` block.
+    """Made by :func:`add_noise`. ``weight`` and ``bias`` are means, and noise is on only in a :class:`Noise` block."""
 
-    :param layer: the layer whose parameters become the means
-    :param noise_std: the starting scale of the noise, before division by the root of the fan-in
-    """
-
-    def __init__(self, layer: nn.Linear, noise_std: float) -> None:
-        super().__init__(layer)
-        sigma = noise_std / layer.in_features**0.5
-        self.weight_sigma = nn.Parameter(th.full_like(layer.weight, sigma))
-        self.bias_sigma = nn.Parameter(layer.weight.new_full((layer.out_features,), sigma))
-        self.draw = Draw()
+    weight_sigma: nn.Parameter
+    bias_sigma: nn.Parameter
+    draw: Draw
 
     def noisy_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         weight, bias = th.addcmul(self.weight, self.weight_sigma, th.outer(noise_out, noise_in)), self.bias
@@ -61,8 +54,15 @@ def current_parameters(layer: nn.Linear) -> tuple[th.Tensor, th.Tensor]:
 
 
 def add_noise(module: nn.Module, noise_std: float) -> None:
-    """Make every plain, trainable linear layer inside a module noisy."""
-    replace_linear_layers(module, lambda layer: NoisyLinear(layer, noise_std))
+    """Make every plain, trainable linear layer in a module noisy.
+
+    :param noise_std: the starting scale of the noise, before division by the root of the fan-in
+    """
+    for layer in convert_linear_layers(module, NoisyLinear):
+        sigma = noise_std / layer.in_features**0.5
+        layer.weight_sigma = nn.Parameter(th.full_like(layer.weight, sigma))
+        layer.bias_sigma = nn.Parameter(layer.weight.new_full((layer.out_features,), sigma))
+        layer.draw = Draw()
 
 
 class Noise:

@@ -10,6 +10,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3_horizon.networks.heads import CategoricalHead
@@ -24,6 +25,8 @@ from sb3_horizon.q_learning.update import Update
 from sb3_horizon.replay.symmetry import Symmetry, Views
 from sb3_horizon.rnd.novelty import make_novelty
 from sb3_horizon.rnd.stacking import Stacks
+
+NOVELTY_STATE = ["novelty", "novelty.optimizer"]
 
 
 class QLearner(Collector):
@@ -314,10 +317,20 @@ class QLearner(Collector):
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
+    def set_parameters(
+        self, load_path_or_dict: Any, exact_match: bool = True, device: th.device | str = "auto"
+    ) -> None:
+        """As in SB3, except that ``rnd`` may differ from the saved model's: a bonus is dropped, or left untrained."""
+        saved: Any = load_path_or_dict
+        if not isinstance(saved, dict):
+            _, saved, _ = load_from_zip_file(saved, device=device, load_data=False)
+        own: Any = {name: state for name, state in self.get_parameters().items() if name in NOVELTY_STATE}
+        saved = {name: state for name, state in saved.items() if self.rnd or name not in NOVELTY_STATE}
+        super().set_parameters(own | saved, exact_match, device)
+
     def _excluded_save_params(self) -> list[str]:
         derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter", "_next_states"]
         return [*super()._excluded_save_params(), *derived]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        novelty = ["novelty", "novelty.optimizer"] if self.rnd else []
-        return ["policy", "policy.optimizer", *novelty], []
+        return ["policy", "policy.optimizer", *(NOVELTY_STATE if self.rnd else [])], []

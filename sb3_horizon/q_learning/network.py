@@ -13,7 +13,7 @@ from torch import nn
 
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.networks.heads import make_head
-from sb3_horizon.networks.linear import Linear, replace_linear_layers
+from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise
@@ -70,7 +70,7 @@ class QNetwork(nn.Module):
         )
         if parts.noisy:
             add_noise(self if parts.noisy_torso else self.streams, parts.noise_std)
-        replace_linear_layers(self, Linear)
+        convert_linear_layers(self, Linear)
         self.noise = Noise(self)
         self._with_modes = [
             part

@@ -13,10 +13,10 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 from torch.nn import functional as F
 
-from sb3_horizon.networks.linear import Linear, replace_linear_layers
+from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.optimization import descend
-from sb3_horizon.networks.torsos import NatureConvolutions, fits_nature_cnn
+from sb3_horizon.networks.torsos import NATURE_MIN_SIDE, NatureConvolutions, fits_nature_cnn
 from sb3_horizon.replay.observations import Observations, chunks, count_rows, get_rows, map_parts
 from sb3_horizon.rnd.stacking import WHOLE, Stacks, find_stacks, named_parts, newest_frame
 from sb3_horizon.rnd.statistics import Moments, RunningReturns
@@ -29,6 +29,16 @@ RANGES = {
     "rnd_batch_share": (0, 1),
     "rnd_warm_up": (0, math.inf),
 }
+
+
+def as_image(frames: th.Tensor) -> th.Tensor:
+    """Turn a batch of pictures in any usual layout into (batch, channels, height, width), and leave all else alone."""
+    frames = frames.squeeze(1) if frames.dim() == 5 else frames  # the one frame that is left of a stack
+    if frames.dim() not in (3, 4) or min(frames.shape[1:3]) < NATURE_MIN_SIDE:
+        return frames
+    if frames.dim() == 3:
+        return frames.unsqueeze(1)
+    return frames.movedim(3, 1) if frames.shape[3] < NATURE_MIN_SIDE else frames
 
 
 class Embedding(nn.Module):
@@ -48,7 +58,7 @@ class Embedding(nn.Module):
         depth = 2 if is_predictor else int(not any(are_images))
         self.layers = mlp(n_features, [width] * depth, nn.ReLU, width)
         self.apply(lambda module: BasePolicy.init_weights(module, gain=math.sqrt(2)))
-        replace_linear_layers(self, Linear)
+        convert_linear_layers(self, Linear)
 
     def forward(self, frames: list[th.Tensor]) -> th.Tensor:
         return self.layers(self._encode(frames))
@@ -82,7 +92,7 @@ class Novelty(nn.Module):
     ) -> None:
         super().__init__()
         self.spaces = named_parts(observation_space)
-        self.stacks, self.batch_share, self.warm_up = stacks, batch_share, warm_up
+        self.stacks, self.learning_rate, self.batch_share, self.warm_up = stacks, learning_rate, batch_share, warm_up
         blank = map_parts(lambda space: th.zeros(1, *space.shape), self.spaces)
         shapes = [tuple(frame.shape[1:]) for frame in self._frames(blank)]
         self.frame_moments: Any = nn.ModuleList(Moments(shape) for shape in shapes)
@@ -93,7 +103,7 @@ class Novelty(nn.Module):
 
     @property
     def is_warm(self) -> bool:
-        return int(self.return_moments.count) >= max(self.warm_up, 1)
+        return int(self.return_moments.count) >= self.warm_up
 
     @th.no_grad()
     def observe(self, observations: Observations, n_envs: int) -> th.Tensor:
@@ -101,12 +111,13 @@ class Novelty(nn.Module):
 
         :param observations: (steps * n_envs, ...), step after step
         """
+        was_warm = self.is_warm
         for chunk in self.tensors(observations):
             for moments, frame in zip(self.frame_moments, self._frames(chunk), strict=True):
                 moments.update(frame)
         errors = th.cat([self._errors(chunk) for chunk in self.tensors(observations)]).view(-1, n_envs)
         self.return_moments.update(self.returns(errors).flatten())
-        return self.return_moments.scale(errors) * self.is_warm
+        return self.return_moments.scale(errors) * was_warm
 
     @th.no_grad()
     def forward(self, observations: PyTorchObs) -> th.Tensor:
@@ -119,6 +130,7 @@ class Novelty(nn.Module):
         rows = np.random.permutation(rows)[: max(round(self.batch_share * len(rows)), 1)]
         frames = self._whitened(map_parts(self._tensor, get_rows(observations, rows)))
         loss = F.mse_loss(self.predictor(frames), self.target(frames))
+        self.optimizer.param_groups[0]["lr"] = self.learning_rate  # loading brings back the saved one
         descend(self.optimizer, loss, max_grad_norm=None)
         return loss.detach()
 
@@ -135,7 +147,7 @@ class Novelty(nn.Module):
         for key, stacks in self.stacks.items():
             space = self.spaces[key]
             part: Any = preprocess_obs(parts[key].reshape(-1, *space.shape or ()), space, normalize_images=False)
-            frames.append(newest_frame(part if part.dim() > 1 else part.unsqueeze(1), stacks))
+            frames.append(as_image(newest_frame(part if part.dim() > 1 else part.unsqueeze(1), stacks)))
         return frames
 
     def _whitened(self, observations: PyTorchObs) -> list[th.Tensor]:
@@ -149,6 +161,8 @@ class Novelty(nn.Module):
 def make_novelty(model: Any) -> Novelty:
     """Build the module that an algorithm's arguments describe. It leaves torch's random stream as it was."""
     if model._stacks is None:  # saved with the model, which may be loaded with no environment
+        if model.env is None:
+            raise ValueError("To add the bonus to a model that was saved without one, pass its env to load().")
         model._stacks = find_stacks(model.env)
     settings = model.intrinsic_gamma, model.rnd_learning_rate, model.rnd_batch_share, model.rnd_warm_up
     with th.random.fork_rng(devices=[]):

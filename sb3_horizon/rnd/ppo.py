@@ -36,7 +36,7 @@ class RNDPPO(PPO):
     :param intrinsic_gamma: the discount of the bonus, whose returns run on across the ends of episodes
     :param rnd_learning_rate: the predictor's learning rate
     :param rnd_batch_share: the share of each minibatch that the predictor trains on
-    :param rnd_warm_up: the transitions that only fit the whitening and the bonus's scale, while plain PPO learns
+    :param rnd_warm_up: the transitions, rounded up to whole rollouts, that only fit the bonus's statistics
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -151,11 +151,11 @@ class RNDPPO(PPO):
     def train(self) -> None:
         if self.intrinsic_coef == 0:
             return super().train()
-        arrivals = self._arrivals()
+        arrivals, warming_up = self._arrivals(), not self.novelty.is_warm
         bonuses = self.novelty.observe(arrivals, self.n_envs).cpu().numpy()
         if not np.isfinite(bonuses).all():
             raise ValueError("The novelty bonus is not finite. Look for NaN or infinite observations.")
-        if not self.novelty.is_warm:
+        if warming_up:
             return super().train()
 
         extrinsic, intrinsic = self.rollout_buffer, self._intrinsic_rollout(bonuses)

@@ -39,7 +39,7 @@ def _suggest_q_learning(trial: Trial, smallest_batch_pow: int = 5) -> None:
     trial.suggest_int("n_steps", 1, 5)
     trial.suggest_int("batch_size_pow", smallest_batch_pow, 8)
     trial.suggest_int("replay_ratio_pow", 1, 4)  # trained transitions for each collected one
-    trial.suggest_int("updates_per_target_update", 10, 2000, log=True)
+    trial.suggest_int("target_update_interval", 100, 10_000, log=True)
 
 
 def convert_q_learning(parameters: Parameters) -> Parameters:
@@ -50,7 +50,6 @@ def convert_q_learning(parameters: Parameters) -> Parameters:
     arguments["batch_size"] = batch_size
     arguments["train_freq"] = max(round(transitions_per_update / n_envs), 1)
     arguments["gradient_steps"] = max(round(n_envs / transitions_per_update), 1)
-    arguments["target_update_interval"] = arguments.pop("updates_per_target_update") * transitions_per_update
     if "burn_in_share" in arguments:
         arguments["burn_in"] = int(arguments.pop("burn_in_share") * arguments["sequence_length"])
     return arguments
@@ -84,7 +83,7 @@ class SearchSpace:
     """How to suggest a trial's parameters, and how to turn those into an algorithm's arguments."""
 
     suggest: Callable[[Trial], None]
-    convert: Callable[..., Parameters]
+    convert: Callable[[Parameters], Parameters]
 
     def sample(self, trial: Trial, n_envs: int) -> Parameters:
         trial.suggest_int("n_envs", n_envs, n_envs)
@@ -96,6 +95,10 @@ class SearchSpace:
 
     def sample_for_zoo(self, trial: Trial, n_actions: int, n_envs: int, additional_args: Parameters) -> Parameters:
         return self.sample(trial, n_envs)
+
+    def convert_for_zoo(self, sampled_params: Parameters) -> Parameters:
+        """The entries of a config that repeats a trial."""
+        return self.convert(sampled_params) | {"n_envs": sampled_params["n_envs"]}
 
 
 SEARCH_SPACES = {

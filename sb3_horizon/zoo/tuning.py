@@ -36,7 +36,7 @@ class TrialId(int):
 
 def register_tuning() -> None:
     for algo, space in SEARCH_SPACES.items():
-        HYPERPARAMS_SAMPLER[algo], HYPERPARAMS_CONVERTER[algo] = space.sample_for_zoo, space.convert
+        HYPERPARAMS_SAMPLER[algo], HYPERPARAMS_CONVERTER[algo] = space.sample_for_zoo, space.convert_for_zoo
     exp_manager.TrialEvalCallback = BudgetedTrialEvalCallback  # type: ignore[misc]
     _prepare_studies(exp_manager.ExperimentManager)
 

@@ -2,12 +2,17 @@ import pytest
 import torch as th
 from torch import nn
 
-from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise, current_parameters
+from sb3_horizon.networks.noisy import Noise, add_noise, current_parameters
+
+
+def noisy(layer):
+    add_noise(layer, noise_std=0.5)
+    return layer
 
 
 @pytest.fixture
 def layer():
-    return NoisyLinear(nn.Linear(4, 3), noise_std=0.5)
+    return noisy(nn.Linear(4, 3))
 
 
 def test_noise_is_on_only_inside_a_block_and_fresh_in_each(layer):
@@ -46,7 +51,7 @@ def test_the_noise_is_the_signed_root_of_a_normal(layer):
 
 
 def test_a_small_batch_takes_another_route_to_the_same_outputs_and_gradients():
-    layer, inputs = NoisyLinear(nn.Linear(16, 16), noise_std=0.5), th.randn(2, 16, requires_grad=True)
+    layer, inputs = noisy(nn.Linear(16, 16)), th.randn(2, 16, requires_grad=True)
     results = []
     for n_rows in (2, 1000):
         th.manual_seed(0)

@@ -96,3 +96,19 @@ def test_features_per_action_are_scored_by_one_shared_network(algorithm):
     observations = th.randn(5, 3)
     th.testing.assert_close(model.q_net(observations.flip(1)), model.q_net(observations).flip(1))
     assert model.q_net(observations).std(dim=1).min() > 0
+
+
+@pytest.mark.parametrize("algorithm", [Rainbow, HDQN])
+def test_an_extractors_linear_layers_keep_their_hooks_and_buffers(algorithm):
+    class Muted(BaseFeaturesExtractor):
+        def __init__(self, observation_space):
+            super().__init__(observation_space, 8)
+            self.layer = nn.Linear(4, 8)
+            self.layer.register_buffer("gain", th.zeros(8))
+            self.layer.register_forward_hook(lambda layer, _, outputs: outputs * layer.gain)
+
+        def forward(self, observations):
+            return self.layer(observations)
+
+    model = algorithm("MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": Muted}).learn(120)
+    assert not model.q_net.features_extractor(th.ones(1, 4)).any()

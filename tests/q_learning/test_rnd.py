@@ -56,3 +56,15 @@ def test_it_trains_on_every_observation_space_and_all_its_state_comes_back(algor
     loaded = algorithm.load(tmp_path / "model").novelty
     th.testing.assert_close(loaded.state_dict(), model.novelty.state_dict(), rtol=0, atol=0)
     assert len(loaded.optimizer.state) == len(list(loaded.predictor.parameters()))
+
+
+@pytest.mark.parametrize("saved_with_bonus", [False, True])
+def test_the_bonus_can_be_switched_on_or_off_when_loading(saved_with_bonus, tmp_path):
+    model = Rainbow("MlpPolicy", Chain(), rnd=saved_with_bonus, rnd_warm_up=0).learn(120)
+    model.save(tmp_path / "model")
+    loaded = Rainbow.load(tmp_path / "model", Chain(), rnd=not saved_with_bonus)
+    th.testing.assert_close(loaded.policy.state_dict(), model.policy.state_dict(), rtol=0, atol=0)
+    assert (loaded.learn(120).novelty is None) == saved_with_bonus
+    if not saved_with_bonus:
+        with pytest.raises(ValueError, match="pass its env"):
+            Rainbow.load(tmp_path / "model", rnd=True)

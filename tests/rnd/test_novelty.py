@@ -42,6 +42,7 @@ def test_there_is_no_bonus_during_the_warm_up():
     novelty = make_novelty(warm_up=12)
     assert not novelty.observe(np.arange(6), n_envs=2).any()
     assert not novelty(th.arange(6)).any()
+    assert not novelty.observe(np.arange(6), n_envs=2).any()
     assert novelty.observe(np.arange(6), n_envs=2).all()
 
 
@@ -85,6 +86,14 @@ def test_it_sees_the_newest_frame_whitened_and_clipped(space, stacker, newest, i
     expected = (batch[newest] - batch[newest].mean(axis=0)) / batch[newest].std(axis=0)
     assert expected.max() > 5
     np.testing.assert_allclose(frames, expected.clip(-5, 5), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(40, 36), (40, 36, 3), (3, 40, 36), (1, 40, 36, 3)])
+def test_a_picture_in_any_layout_goes_through_convolutions(shape):
+    novelty = Novelty(image(*shape), {"": []}, 0.5, 1e-3, 1, 0)
+    seen = inputs_of(novelty.target.encoders[0].cnn)
+    novelty.learn(np.zeros((2, *shape), np.uint8))
+    assert seen[0].shape[2:] == (40, 36)
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,13 @@ def test_the_bonus_opens_a_lock_that_ppo_never_does():
     assert (success(), success(intrinsic_coef=0)) == (1, 0)
 
 
+def test_the_warm_up_is_whole_rollouts_of_plain_ppo():
+    model, ppo = train("CartPole-v1", steps=32, rnd_warm_up=17), PPO("MlpPolicy", "CartPole-v1", **SHORT).learn(32)
+    th.testing.assert_close(model.policy.state_dict(), ppo.policy.state_dict(), rtol=0, atol=0)
+    assert not model.novelty.optimizer.state
+    assert model.learn(16).novelty.optimizer.state
+
+
 def test_episode_statistics_stay_extrinsic_and_the_bonus_has_its_own_keys():
     model = train(Counter(length=5))
     assert {episode["r"] for episode in model.ep_info_buffer} == {5}
@@ -116,6 +123,8 @@ def test_the_saved_state_is_complete_and_goes_on_with_other_environments(tmp_pat
         th.testing.assert_close(found.get("state", found), saved.get("state", saved), rtol=0, atol=0)
     assert loaded.novelty.returns.latest.shape == (2,)
     assert loaded.learn(48).novelty.return_moments.count == 64 + 48
+    faster = RNDPPO.load(tmp_path / "model", model.env, rnd_learning_rate=0.01).learn(32)
+    assert faster.novelty.optimizer.param_groups[0]["lr"] == 0.01
 
 
 @pytest.mark.parametrize(

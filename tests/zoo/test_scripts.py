@@ -91,15 +91,17 @@ def test_a_run_is_trained_continued_enjoyed_filmed_and_plotted(python, tmp_path,
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_study_is_stored_and_its_first_trial_is_trained_again(python, tmp_path, algo):
     stored = ["--storage", "sqlite:///study.db", "--study-name", "game"]
-    train = ["-m", "rl_zoo3.train", "--algo", algo, "--env", GAME, "-n", "512", *stored, "-params", "n_envs:2"]
-    train += [] if algo == "rnd_ppo" else ["learning_starts:400"]
-    python(*train, "-optimize", "--n-trials", "4", "--n-jobs", "2", "--n-evaluations", "2", "--eval-episodes", "1")
+    train = ["-m", "rl_zoo3.train", "--algo", algo, "--env", GAME, "-n", "512", *stored]
+    settings = ["-params", "n_envs:2"] + ([] if algo == "rnd_ppo" else ["learning_starts:400"])
+    search = ["--n-trials", "4", "--n-jobs", "2", "--n-evaluations", "2", "--eval-episodes", "1"]
+    python(*train, "-optimize", *search, *settings)
     trials = optuna.load_study(study_name="game", storage=f"sqlite:///{tmp_path}/study.db").trials
     assert [trial.value > 0 for trial in trials] == [True] * 4
     assert len(list(tmp_path.glob(f"logs/{algo}/report_*.csv"))) == 1
 
     python(*train, "--trial-id", "0")
     model = ALGORITHMS[algo].load(next(tmp_path.glob(f"logs/{algo}/*/{FILE}.zip")))
+    assert model.n_envs == 2
     assert "Board" in type(model.policy).__name__
     assert model.gamma == SEARCH_SPACES[algo].convert(trials[0].params)["gamma"]
 

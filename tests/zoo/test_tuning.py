@@ -32,13 +32,12 @@ def test_no_sampled_combination_is_invalid_or_touches_the_policy(algo, n_envs):
 
 @pytest.mark.parametrize(("n_envs", "train_freq", "gradient_steps"), [(1, 16, 1), (16, 1, 1), (64, 1, 4)])
 def test_the_replay_ratio_holds_for_any_number_of_environments(n_envs, train_freq, gradient_steps):
-    parameters = {"batch_size_pow": 7, "replay_ratio_pow": 3, "one_minus_gamma": 0.5, "updates_per_target_update": 10}
+    parameters = {"batch_size_pow": 7, "replay_ratio_pow": 3, "one_minus_gamma": 0.5}
     assert SEARCH_SPACES["rainbow"].convert(parameters | {"n_envs": n_envs}) == {
         "batch_size": 128,
         "gamma": 0.5,
         "train_freq": train_freq,
         "gradient_steps": gradient_steps,
-        "target_update_interval": 160,
     }
 
 
