@@ -50,3 +50,32 @@ gymnasium_2048/TwentyFortyEight-v0: &game2048
 sb3_horizon/2048-v0:
   <<: *game2048
   vec_env: sb3_horizon.games.game2048.batch_games
+
+sb3_horizon/MarioTiles-v0: &mario
+  policy: sb3_horizon.games.mario.TilesPolicy
+  vec_env: sb3_horizon.threads.ThreadVecEnv
+  env_kwargs: {noop_max: 30, patience: 50}
+  n_envs: 8
+  n_timesteps: !!float 1e5
+  learning_rate: lin_7e-4
+  buffer_size: 100000
+  learning_starts: 2000
+  batch_size: 128
+  train_freq: 1
+  gradient_steps: 2
+  target_update_interval: 800
+  gamma: 0.97
+  n_steps: 5
+
+sb3_horizon/MarioFeatures-v0:
+  <<: *mario
+  policy: MlpPolicy
+
+sb3_horizon/MarioPixels-v0:
+  <<: *mario
+  policy: CnnPolicy
+  n_timesteps: !!float 1e6
+  learning_rate: lin_2.5e-4
+  batch_size: 64
+  gradient_steps: 1
+  target_update_interval: 4000

@@ -69,3 +69,29 @@ MiniGrid-MultiRoom-N4-S5-v1:
   n_epochs: 4
   learning_rate: !!float 1e-3
   ent_coef: 0.01
+
+sb3_horizon/MarioTiles-v0: &mario
+  policy: sb3_horizon.games.mario.TilesActorCriticPolicy
+  vec_env: sb3_horizon.threads.ThreadVecEnv
+  env_kwargs: {noop_max: 30, patience: 50}
+  normalize: {norm_obs: false, norm_reward: true}
+  n_envs: 8
+  n_timesteps: !!float 5e5
+  n_steps: 128
+  batch_size: 128
+  n_epochs: 8
+  learning_rate: lin_7e-4
+  gamma: 0.97
+  ent_coef: 0.01
+  intrinsic_coef: 0.2
+
+sb3_horizon/MarioFeatures-v0:
+  <<: *mario
+  policy: MlpPolicy
+
+sb3_horizon/MarioPixels-v0:
+  <<: *mario
+  policy: CnnPolicy
+  n_timesteps: !!float 2e6
+  n_epochs: 4
+  learning_rate: lin_2.5e-4

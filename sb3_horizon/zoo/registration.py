@@ -26,7 +26,7 @@ def register() -> None:
     if ALGOS.get("hdqn") is HDQN:
         return
     _supply_configs(ExperimentManager)
-    _read_vec_env_key(ExperimentManager)
+    _read_environment_keys(ExperimentManager)
     register_tuning()
     ALGOS.update(ALGORITHMS)
     if importlib.util.find_spec("gymnasium_2048"):
@@ -48,14 +48,17 @@ def _supply_configs(manager_class: Any) -> None:
     manager_class.__init__ = with_our_configs
 
 
-def _read_vec_env_key(manager_class: Any) -> None:
+def _read_environment_keys(manager_class: Any) -> None:
     preprocess = manager_class._preprocess_hyperparams
 
     @functools.wraps(preprocess)
-    def with_vec_env(manager: Any, hyperparams: dict[str, Any]) -> Any:
+    def with_environment_keys(manager: Any, hyperparams: dict[str, Any]) -> Any:
         name = hyperparams.pop("vec_env", None)
         if name and manager.vec_env_class is DummyVecEnv:  # --vec-env subproc wins
             manager.vec_env_class = pkgutil.resolve_name(name)
+        if manager.algo in ALGORITHMS and manager._eval_env_kwargs_args is None:
+            # The zoo gives a config's env_kwargs to training alone, and so would evaluate on another task.
+            manager.eval_env_kwargs = hyperparams.get("env_kwargs", manager.eval_env_kwargs)
         return preprocess(manager, hyperparams)
 
-    manager_class._preprocess_hyperparams = with_vec_env
+    manager_class._preprocess_hyperparams = with_environment_keys

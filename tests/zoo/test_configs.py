@@ -4,6 +4,7 @@ import pkgutil
 import re
 import sys
 
+import numpy as np
 import pytest
 import yaml
 from rl_zoo3.train import train
@@ -53,6 +54,13 @@ def test_every_shipped_experiment_trains_from_any_folder_by_the_command_that_it_
     policy = yaml.safe_load(text)[env]["policy"]
     assert type(model.policy) is (model.policy_aliases.get(policy) or pkgutil.resolve_name(policy))
     assert model._n_updates > 0
+
+
+def test_a_configs_env_kwargs_reach_the_evaluation_too(zoo, tmp_path):
+    config = "default: {policy: MlpPolicy, n_timesteps: 8, env_kwargs: {max_episode_steps: 3}}"
+    (tmp_path / "short.yml").write_text(config)
+    _, folder = zoo("c51", "Acrobot-v1", "--conf-file", "short.yml", "--eval-freq", "8")
+    assert np.load(folder / "evaluations.npz")["ep_lengths"].max() == 3
 
 
 def test_a_misspelt_experiment_lists_the_shipped_ones():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import optuna
 import pytest
+from moviepy import VideoFileClip
 from stable_baselines3.common.monitor import load_results
 
 from sb3_horizon import HDQN
@@ -104,6 +105,16 @@ def test_a_study_is_stored_and_its_first_trial_is_trained_again(python, tmp_path
     assert model.n_envs == 2
     assert "Board" in type(model.policy).__name__
     assert model.gamma == SEARCH_SPACES[algo].convert(trials[0].params)["gamma"]
+
+
+def test_mario_is_enjoyed_and_filmed_on_the_real_screen(python, tmp_path):
+    mario = ["--algo", "rainbow", "--env", "sb3_horizon/MarioTiles-v0"]
+    python("-m", "rl_zoo3.train", *mario, "-n", "16", "--vec-env", "subproc", "-params", "n_envs:2")
+    python("-m", "rl_zoo3.enjoy", *mario, "-f", "logs", "-n", "4")
+    python("-m", "rl_zoo3.record_video", *mario, "-f", "logs", "-n", "4", "--no-render")
+    with VideoFileClip(next(tmp_path.glob("logs/rainbow/*/videos/*.mp4"))) as video:
+        assert list(video.size) == [256, 240]
+        assert video.get_frame(0)[100, 128] == pytest.approx([104, 136, 252], abs=20)  # the sky
 
 
 def test_the_hook_can_be_turned_off(python):

@@ -81,13 +81,14 @@ class Game2048Env(gym.Env[np.ndarray, int]):
             from sb3_horizon.games.game2048.rendering import Screen
 
             self._screen = Screen()
-        if self.render_mode == "human":
-            return self._screen.show(self.board, self.total_score, self.metadata["render_fps"])
-        return self._screen.image(self.board, self.total_score)
+        image = self._screen.image(self.board, self.total_score)
+        return (
+            image if self.render_mode == "rgb_array" else self._screen.window.show(image, self.metadata["render_fps"])
+        )
 
     def close(self) -> None:
         if self._screen is not None:
-            self._screen.close()
+            self._screen.window.close()
 
     def _add_tile(self) -> None:
         cells = self.board.reshape(-1)

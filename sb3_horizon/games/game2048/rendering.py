@@ -4,6 +4,8 @@ import numpy as np
 
 try:
     import pygame
+
+    from sb3_horizon.games.window import Window
 except ImportError as error:
     raise ImportError('Drawing 2048 needs pygame. Install the "2048" extra: pip install ".[2048]"') from error
 
@@ -17,35 +19,18 @@ FIRST_DARK_TILE = 9
 
 
 class Screen:
-    """A canvas, which gets a window the first time that it is shown."""
+    """A canvas, and a window to show it in."""
 
     def __init__(self) -> None:
         pygame.font.init()
         self.font = pygame.font.Font(None, 40)
         self.canvas = pygame.Surface((WIDTH, WIDTH + FOOTER))
-        self.clock = pygame.time.Clock()
-        self.window: pygame.Surface | None = None
+        self.window = Window("2048")
 
     def image(self, board: np.ndarray, score: int) -> np.ndarray:
         """An RGB image, (height, width, 3)."""
         self._draw(board, score)
         return np.ascontiguousarray(pygame.surfarray.array3d(self.canvas).swapaxes(0, 1))
-
-    def show(self, board: np.ndarray, score: int, fps: int) -> None:
-        if self.window is None:
-            pygame.display.init()
-            pygame.display.set_caption("2048")
-            self.window = pygame.display.set_mode(self.canvas.get_size())
-        self._draw(board, score)
-        self.window.blit(self.canvas, (0, 0))
-        pygame.event.pump()
-        pygame.display.flip()
-        self.clock.tick(fps)
-
-    def close(self) -> None:
-        if self.window is not None:
-            pygame.display.quit()
-            self.window = None
 
     def _draw(self, board: np.ndarray, score: int) -> None:
         self.canvas.fill(BACKGROUND)
