@@ -17,7 +17,7 @@ from sb3_horizon.games.mario.game import LEFT, RIGHT, A, B
 from sb3_horizon.threads import ThreadVecEnv
 
 IDS = [f"sb3_horizon/Mario{view}-v0" for view in ("Pixels", "Tiles", "Features")]
-NOTHING, WALK, RUN, GO_LEFT = 0, 1, 3, 6
+NOTHING, WALK, RUN, GO_LEFT, GO_DOWN = 0, 1, 3, 6, 10
 # A trained agent's actions on 1-1, in hexadecimal.
 TO_THE_FLAG = [
     int(digit, 16)
@@ -111,6 +111,25 @@ def test_the_axe_clears_a_castle(stages, next_stage):
         if info["flag_get"]:
             break
     assert (info["flag_get"], info["stage"], terminated) == (True, next_stage, stages != "game")
+
+
+def test_a_pipe_is_passed_within_a_step_and_earns_nothing():
+    env = MarioTilesEnv()
+    play(env, TO_THE_FLAG[:76])
+    memory = env.game.ram
+    memory[ram.X_PAGE], memory[ram.X], memory[ram.Y], memory[ram.X_SPEED] = 3, 152, 100, 0  # over the fourth pipe
+    steps = [env.step(GO_DOWN) for _ in range(12)]
+    assert steps[-1][4]["x_pos"] < 50
+    assert all(abs(reward) <= 2 and not terminated for _, reward, terminated, _, _ in steps)
+
+
+@pytest.mark.parametrize("stages", ["1-1", "game"])
+def test_a_warp_to_another_world_ends_a_single_stage_as_a_failure(stages):
+    env = MarioTilesEnv(stages)
+    env.reset()
+    env.game.ram[ram.WORLD] = 3  # as entering a warp pipe does
+    _, _, terminated, _, info = env.step(NOTHING)
+    assert (terminated, info["flag_get"]) == (stages != "game", False)
 
 
 def test_every_stage_starts_where_it_should():

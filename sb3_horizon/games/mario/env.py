@@ -90,7 +90,8 @@ class MarioEnv(gym.Env[Any, int], ABC):
         self.game = self._games[stage]
         self.game.restart()
         for _ in range(self.np_random.integers(self.noop_max, endpoint=True)):
-            self.game.advance(0)
+            if not self.game.is_dying:
+                self.game.advance(0)
         self._held = self._lead = self._stalled_steps = 0
         self._needs_reset = False
         info = self.game.describe() | {"flag_get": False}
@@ -109,8 +110,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
         is_new_scene = not terminated and (died or not game.is_playable)
         if is_new_scene:
             game.skip_to_play()
-        # The lead is over the farthest point so far. It is never positive for long, since that point follows.
-        self._lead += moved
+        self._lead += moved  # over the farthest point so far
         if self._lead > 0 or is_new_scene:
             self._lead = self._stalled_steps = 0
         else:

@@ -25,7 +25,8 @@ class Game:
         self.emulator = Emulator(rom)
         self.ram = self.emulator.ram
         self.is_whole_game = stage == WHOLE_GAME
-        world, level = map(int, (STAGES[0] if self.is_whole_game else stage).split("-"))
+        self.first_stage = STAGES[0] if self.is_whole_game else stage
+        world, level = map(int, self.first_stage.split("-"))
         area = level + (level > 1 and world in WORLDS_WITH_A_PIPE_SCENE)
         while self.ram[ram.MODE] != ram.PLAYING:
             for buttons in (0, START):
@@ -58,12 +59,13 @@ class Game:
 
     @property
     def is_playable(self) -> bool:
-        return self.ram[ram.ROUTINE] >= ram.IN_CONTROL and self.ram[ram.MODE] == ram.PLAYING
+        is_running = self.ram[ram.MODE] == ram.PLAYING and self.ram[ram.TASK] == ram.LOADED
+        return is_running and self.ram[ram.ROUTINE] >= ram.IN_CONTROL
 
     @property
     def is_dying(self) -> bool:
         has_fallen = 1 < self.ram[ram.Y_PAGE] < 128 and not self.ram[ram.IN_CLOUDS]
-        return has_fallen or self.ram[ram.ROUTINE] == ram.DYING
+        return (has_fallen or self.ram[ram.ROUTINE] == ram.DYING) and self.is_playable
 
     @property
     def has_cleared_stage(self) -> bool:
@@ -71,9 +73,11 @@ class Game:
 
     @property
     def is_over(self) -> bool:
-        if self.has_cleared_stage:
-            return not self.is_whole_game or self.stage == STAGES[-1]
-        return self.is_dying and (not self.is_whole_game or self.ram[ram.SPARE_LIVES] == 0)
+        if not self.is_whole_game:  # a warp pipe would lead to a stage that was not asked for
+            return self.has_cleared_stage or self.is_dying or self.stage != self.first_stage
+        return (self.has_cleared_stage and self.stage == STAGES[-1]) or (
+            self.is_dying and not self.ram[ram.SPARE_LIVES]
+        )
 
     @property
     def stage(self) -> str:

@@ -4,7 +4,7 @@ The table of sprites is of no use: nes-py's frames drift against the game's, and
 """
 
 # The game
-MODE = 0x770
+MODE, TASK = 0x770, 0x772
 WORLD, LEVEL, AREA = 0x75F, 0x75C, 0x760  # each from 0. AREA also counts the walk to a pipe before some stages.
 SPARE_LIVES = 0x75A
 SCORE, COINS, CLOCK = slice(0x7DD, 0x7E3), slice(0x7ED, 0x7EF), slice(0x7F8, 0x7FB)  # decimal digits
@@ -36,6 +36,8 @@ MISSILE_STATE, MISSILE_X_PAGE, MISSILE_X, MISSILE_Y_PAGE, MISSILE_Y = 0x2A, 0x7A
 TILES = 0x500  # two pages of 13 rows and 16 columns, used in turn
 
 # Values of MODE
-PLAYING, CASTLE_WON, GAME_OVER = 1, 2, 3
+PLAYING, CASTLE_WON = 1, 2
+# The value of TASK once an area has loaded. Until then, RAM is half cleared.
+LOADED = 3
 # Values of ROUTINE. Those below IN_CONTROL are cut-scenes.
 FLAGPOLE, STAGE_END, LOSE_LIFE, IN_CONTROL, DYING = 4, 5, 6, 8, 11
