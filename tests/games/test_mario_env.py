@@ -91,6 +91,43 @@ def test_standing_still_is_a_truncation_and_going_back_is_no_advance():
     assert rewards[-1] > 0
 
 
+def test_a_lap_of_a_looping_castle_is_no_advance():
+    env = MarioTilesEnv(patience=5)
+    play(env, TO_THE_FLAG[:20])
+    env._farthest += 1024  # as when a maze sends Mario back four pages
+    steps = [env.step(action) for action in TO_THE_FLAG[20:25]]
+    assert [(reward > 0, truncated) for _, reward, _, truncated, _ in steps] == [(True, False)] * 4 + [(True, True)]
+
+
+def test_an_emulator_lives_as_long_as_anything_uses_it_and_no_longer():
+    env = MarioTilesEnv()
+    env.reset()
+    game, nes = env.game, env.game.emulator._nes
+    env.close()
+    game.advance(RIGHT)
+    memory = game.ram
+    del game
+    assert memory[ram.X] == 40
+    assert nes._env is not None
+    del memory
+    assert nes._env is None
+
+
+def test_closing_one_window_leaves_another_working():
+    import pygame
+
+    first, second = MarioTilesEnv(render_mode="human"), MarioTilesEnv(render_mode="human")
+    first.reset(), second.reset(), first.close()
+    second.step(RUN)
+    assert pygame.display.get_surface().get_size() == (512, 480)
+    second.close()
+
+
+@pytest.mark.parametrize("collection", [set, np.array, tuple])
+def test_stages_may_be_any_collection(collection):
+    assert MarioTilesEnv(collection(["2-1", "1-2", "1-1"]), held_out=collection(["1-2"])).stages == ["1-1", "2-1"]
+
+
 def test_the_whole_game_goes_on_to_the_next_stage_and_has_three_lives():
     rewards, infos, end = play(MarioPixelsEnv("game"), TO_THE_FLAG + [WALK] * 200)
     cleared = infos[len(TO_THE_FLAG) - 1]

@@ -64,6 +64,16 @@ def test_the_first_grid_has_the_ground_the_screens_edge_and_mario():
     assert not grid[[PLATFORM, ENEMY, HAZARD, HEADING_RIGHT, ITEM]].any()
 
 
+@pytest.mark.parametrize(("state", "is_shown"), [(5, False), (6, True), (0x80, True)])
+def test_a_power_up_shows_once_it_has_a_box_of_its_own(state, is_shown):
+    env = MarioTilesEnv()
+    env.reset()
+    memory = np.array(env.game.ram)
+    memory[[ram.OBJECT_ACTIVE, ram.OBJECT_KIND, ram.OBJECT_STATE, ram.OBJECT_Y_PAGE]] = 1, tiles.POWER_UP, state, 1
+    memory[ram.OBJECT_BOXES : ram.OBJECT_BOXES + 4] = 100, 100, 112, 112
+    assert tiles.read_grid(memory)[ITEM].sum() == 12 * 12 * is_shown
+
+
 def test_the_state_has_speeds_buttons_and_the_power_up():
     env = MarioTilesEnv()
     env.reset()

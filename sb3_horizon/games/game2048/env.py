@@ -87,7 +87,7 @@ class Game2048Env(gym.Env[np.ndarray, int]):
         )
 
     def close(self) -> None:
-        if self._screen is not None:
+        if self._screen is not None and self.render_mode == "human":
             self._screen.window.close()
 
     def _add_tile(self) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,9 @@ class Emulator:
     def __init__(self, rom: Path) -> None:
         self._nes = _nes_class()(str(rom))
         self._nes.reset()
-        self.ram: memoryview = self._nes.ram.data
+        view = self._nes.ram[:]
+        self.ram: memoryview = view.data
+        weakref.finalize(view, self._nes.close).atexit = False  # freed any sooner, a kept `ram` would dangle
         self.screen: np.ndarray = self._nes.screen  # (240, 256, 3), RGB
 
     def advance(self, buttons: int) -> None:
@@ -59,6 +62,3 @@ class Emulator:
 
     def restore(self) -> None:
         self._nes._restore()
-
-    def close(self) -> None:
-        self._nes.close()

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium as gym
@@ -13,7 +12,7 @@ from sb3_horizon.checks import check_ranges
 from sb3_horizon.games.mario import pixels, tiles
 from sb3_horizon.games.mario.emulator import find_rom
 from sb3_horizon.games.mario.game import DOWN, LEFT, POWER_UPS, RIGHT, UP, A, B, Game
-from sb3_horizon.games.mario.stages import check_stage, choose_stages
+from sb3_horizon.games.mario.stages import Stages, check_stage, choose_stages
 
 if TYPE_CHECKING:
     from sb3_horizon.games.window import Window
@@ -47,8 +46,8 @@ class MarioEnv(gym.Env[Any, int], ABC):
 
     def __init__(
         self,
-        stages: str | Sequence[str] = "1-1",
-        held_out: str | Sequence[str] = (),
+        stages: Stages = "1-1",
+        held_out: Stages | None = None,
         play_held_out: bool = False,
         actions: str = "complex",
         graphics: str = "standard",
@@ -92,7 +91,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
         for _ in range(self.np_random.integers(self.noop_max, endpoint=True)):
             if not self.game.is_dying:
                 self.game.advance(0)
-        self._held = self._lead = self._stalled_steps = 0
+        self._held, self._farthest, self._stalled_steps = 0, self.game.x, 0
         self._needs_reset = False
         info = self.game.describe() | {"flag_get": False}
         return self._show_and_observe(info, is_new_scene=True), info
@@ -110,9 +109,8 @@ class MarioEnv(gym.Env[Any, int], ABC):
         is_new_scene = not terminated and (died or not game.is_playable)
         if is_new_scene:
             game.skip_to_play()
-        self._lead += moved  # over the farthest point so far
-        if self._lead > 0 or is_new_scene:
-            self._lead = self._stalled_steps = 0
+        if game.x > self._farthest or is_new_scene:
+            self._farthest, self._stalled_steps = game.x, 0
         else:
             self._stalled_steps += 1
         truncated = not terminated and self.patience is not None and self._stalled_steps >= self.patience
@@ -136,10 +134,9 @@ class MarioEnv(gym.Env[Any, int], ABC):
         return self._window.show(screen, self.metadata["render_fps"])
 
     def close(self) -> None:
-        self._needs_reset = True  # the views of RAM and the screen are about to dangle
+        self._needs_reset = True
         vars(self).pop("game", None)
-        while self._games:
-            self._games.popitem()[1].emulator.close()
+        self._games = {}  # an emulator is freed with the last reference to it
         if self._window is not None:
             self._window.close()
 

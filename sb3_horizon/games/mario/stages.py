@@ -1,7 +1,8 @@
 """The names of stages, and which of them an environment plays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
+Stages = str | Iterable[str]
 LEVELS_PER_WORLD = 4
 STAGES = tuple(f"{world}-{level}" for world in range(1, 9) for level in range(1, LEVELS_PER_WORLD + 1))
 WHOLE_GAME = "game"
@@ -13,18 +14,19 @@ def check_stage(stage: object) -> str:
     return str(stage)
 
 
-def read_stages(stages: str | Sequence[str]) -> list[str]:
+def read_stages(stages: Stages | None) -> list[str]:
+    """Sorted, so that a set gives the same draws for the same seed."""
     if isinstance(stages, str):
         return list(STAGES) if stages == "all" else [check_stage(stages)]
-    if not isinstance(stages, Sequence):  # 1-1 without quotes is 0
-        return [check_stage(stages)]
-    return [check_stage(stage) for stage in stages]
+    if isinstance(stages, Iterable):
+        return sorted(map(check_stage, stages))
+    return [] if stages is None else [check_stage(stages)]  # 1-1 without quotes is 0
 
 
-def choose_stages(stages: str | Sequence[str], held_out: str | Sequence[str], play_held_out: bool) -> list[str]:
+def choose_stages(stages: Stages, held_out: Stages | None, play_held_out: bool) -> list[str]:
     """The stages that episodes are drawn from, or ``[WHOLE_GAME]``."""
     kept_back = read_stages(held_out)
-    if stages == WHOLE_GAME:
+    if isinstance(stages, str) and stages == WHOLE_GAME:
         if kept_back:
             raise ValueError('The whole game cannot hold stages out. Use stages="all" for random ones.')
         chosen = [WHOLE_GAME]

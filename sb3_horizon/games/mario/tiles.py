@@ -12,9 +12,9 @@ TILE, BALL, STATUS_BAR, SCREEN_WIDTH, PAGE_COLUMNS = 16, 8, 32, 256, 16  # in pi
 N_STATE = 11
 TOP_X_SPEED, TOP_Y_SPEED = 48, 5
 NOTHING = -1
-GOOMBA, BOWSER = 0x06, 0x2D
+GOOMBA, BOWSER, POWER_UP = 0x06, 0x2D, 0x2E
 FIRE_BARS, LONG_FIRE_BAR, PAIRED_LIFTS = (0x1B, 0x1C, 0x1D, 0x1E, 0x1F), 0x1F, (0x2B, 0x2C)
-FLATTENED, DEFEATED, FACING_RIGHT = 4, 0x20, 1
+FLATTENED, OUT_OF_ITS_BLOCK, DEFEATED, FACING_RIGHT = 4, 6, 0x20, 1
 SECOND_HALF = IS_HAMMER = 0x80
 LIFT_WIDTH, LIFT_SPACING = 48, 128
 
@@ -38,7 +38,7 @@ OBJECT_CHANNELS = _table(
     (HAZARD, [0x07, 0x0A, 0x0B, 0x0C, 0x0D, 0x12, 0x15, 0x2D]),  # fish, lava, plants, spinies, flames and Bowser
     (HAZARD, list(FIRE_BARS)),
     (PLATFORM, list(range(0x24, 0x2D))),
-    (ITEM, [0x2E]),
+    (ITEM, [POWER_UP]),
 )
 
 
@@ -100,6 +100,8 @@ def _object_channel(memory: np.ndarray, i: int) -> int:
     is_harmless = state & DEFEATED or (kind == GOOMBA and state == FLATTENED)
     active, channel = memory[ram.OBJECT_ACTIVE + i], OBJECT_CHANNELS[kind]
     if not active or (active & SECOND_HALF and kind != BOWSER):  # a long fire bar's second slot keeps a stale kind
+        return NOTHING
+    if kind == POWER_UP and state < OUT_OF_ITS_BLOCK:  # its box is still the last one's
         return NOTHING
     if channel == PLATFORM:  # a lift's state names its partner, and a paired one wraps around the screen
         return channel if kind in PAIRED_LIFTS or memory[ram.OBJECT_Y_PAGE + i] == 1 else NOTHING
