@@ -70,6 +70,7 @@ def test_a_power_up_shows_once_it_has_a_box_of_its_own(state, is_shown):
     env.reset()
     memory = np.array(env.game.ram)
     memory[[ram.OBJECT_ACTIVE, ram.OBJECT_KIND, ram.OBJECT_STATE, ram.OBJECT_Y_PAGE]] = 1, tiles.POWER_UP, state, 1
+    memory[[ram.OBJECT_X_PAGE, ram.OBJECT_X]] = 0, 100
     memory[ram.OBJECT_BOXES : ram.OBJECT_BOXES + 4] = 100, 100, 112, 112
     assert tiles.read_grid(memory)[ITEM].sum() == 12 * 12 * is_shown
 
