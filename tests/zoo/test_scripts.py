@@ -54,7 +54,7 @@ def python(installed, tmp_path):
 def test_the_package_comes_from_the_wheel_and_leaves_the_zoo_unimported(python, installed):
     output = python("-c", "import sys, sb3_horizon; print(sb3_horizon.__file__, 'rl_zoo3' in sys.modules)")
     assert output.startswith(str(installed.parents[1]))
-    assert output.split()[-1] == "False"
+    assert output.splitlines()[0].endswith(" False")
 
 
 def test_hdqn_trains_on_2048_by_episodes(python, tmp_path):
