@@ -35,7 +35,7 @@ CartPole-v1:
   sequence_length: 10
   burn_in: 2
 
-# No symmetries: scores take off once the agent favours one corner, and showing it all four delays that.
+# No symmetries: scores take off once the agent favours one corner, and in short trials they delayed that.
 gymnasium_2048/TwentyFortyEight-v0: &game2048
   policy: sb3_horizon.games.game2048.ConvBoardPolicy
   n_envs: 64
