@@ -1,4 +1,4 @@
-"""Refusing numbers that are out of range before any training."""
+"""Refusing bad arguments before any training."""
 
 from collections.abc import Container, Mapping
 from numbers import Real
@@ -23,3 +23,8 @@ def check_ranges(
             if not float(value).is_integer():
                 raise ValueError(f"{name} must be a whole number, not {value!r}")
             setattr(model, name, int(float(value)))
+
+
+def check_render_mode(render_mode: str | None) -> None:
+    if render_mode not in (None, "human", "rgb_array"):
+        raise ValueError(f"render_mode must be 'human', 'rgb_array' or None, not {render_mode!r}")

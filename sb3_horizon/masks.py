@@ -1,10 +1,12 @@
-"""The shape of legal-action masks, which is sb3-contrib's."""
+"""Legal-action masks in observations. Their shape is sb3-contrib's."""
 
 import math
 
+import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3_horizon.functional.masking import MASK_KEY
+from sb3_horizon.functional.masking import MASK_KEY, read_mask
 
 
 def mask_size(action_space: spaces.Space) -> int:
@@ -18,6 +20,13 @@ def mask_size(action_space: spaces.Space) -> int:
 
 def has_mask(observation_space: spaces.Space) -> bool:
     return isinstance(observation_space, spaces.Dict) and MASK_KEY in observation_space.spaces
+
+
+def observed_mask(observations: PyTorchObs, size: int) -> th.Tensor | None:
+    """(batch, size), true where legal, or None if the observations or the actions have no mask."""
+    if size and isinstance(observations, dict) and MASK_KEY in observations:
+        return read_mask(observations[MASK_KEY], size)
+    return None
 
 
 def check_mask_space(observation_space: spaces.Space, action_space: spaces.Space) -> None:

@@ -228,7 +228,7 @@ class Collector(OffPolicyAlgorithm):
             self._last_states,
         )
         if self.novelty is not None:
-            arrivals = map_parts(np.ascontiguousarray, normalization.observations(next_observations))
+            arrivals = map_parts(self._tensor, normalization.observations(next_observations))
             self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(arrivals, self.n_envs).mean()))
         self._last_obs, self._last_original_obs, self._last_episode_starts = new_obs, raw_observations, dones
         if self._next_states is not None:

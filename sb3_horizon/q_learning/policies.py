@@ -10,8 +10,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Combine
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
-from sb3_horizon.functional.masking import MASK_KEY, greedy_actions, read_mask
-from sb3_horizon.masks import check_mask_space
+from sb3_horizon.functional.masking import greedy_actions
+from sb3_horizon.masks import check_mask_space, observed_mask
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
@@ -109,9 +109,7 @@ class QPolicy(BasePolicy):
 
     def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, actions), true where legal, or None if all are. Override it to derive masks from observations."""
-        if isinstance(observations, dict) and MASK_KEY in observations:
-            return read_mask(observations[MASK_KEY], self.n_actions)
-        return None
+        return observed_mask(observations, self.n_actions)
 
     def act(
         self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float = 0.0

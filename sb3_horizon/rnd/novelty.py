@@ -106,7 +106,7 @@ class Novelty(nn.Module):
         return int(self.return_moments.count) >= self.warm_up
 
     @th.no_grad()
-    def observe(self, observations: Observations, n_envs: int) -> th.Tensor:
+    def observe(self, observations: Observations | PyTorchObs, n_envs: int) -> th.Tensor:
         """Take newly reached observations into the statistics, and give their bonuses, (steps, n_envs).
 
         :param observations: (steps * n_envs, ...), step after step
@@ -134,7 +134,7 @@ class Novelty(nn.Module):
         descend(self.optimizer, loss, max_grad_norm=None)
         return loss.detach()
 
-    def tensors(self, observations: Observations) -> Iterator[PyTorchObs]:
+    def tensors(self, observations: Observations | PyTorchObs) -> Iterator[PyTorchObs]:
         """Move any number of observations to the device, a few at a time."""
         return (map_parts(self._tensor, chunk) for chunk in chunks(observations))
 

@@ -9,8 +9,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 
-from sb3_horizon.functional.masking import MASK_KEY, read_mask
-from sb3_horizon.masks import check_mask_space, mask_size
+from sb3_horizon.masks import check_mask_space, mask_size, observed_mask
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
 
 ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
@@ -47,9 +46,7 @@ class MaskedActorCriticPolicy(ActorCriticPolicy):
 
     def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, mask size), true where legal, or None if all are. Override it to derive masks from observations."""
-        if self.mask_size and isinstance(observations, dict) and MASK_KEY in observations:
-            return read_mask(observations[MASK_KEY], self.mask_size)
-        return None
+        return observed_mask(observations, self.mask_size)
 
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         self._legal = self.legal_actions(obs)

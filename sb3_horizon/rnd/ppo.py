@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -185,26 +186,25 @@ class RNDPPO(PPO):
             if (final := info.get("terminal_observation")) is not None:
                 self._final_observations[self.rollout_buffer.pos * self.n_envs + env] = final
 
-    def _observations_from(self, first_step: int) -> Observations:
-        """The rollout's observations and the one after them, (steps * n_envs, ...)."""
-
-        def join(stored: np.ndarray, last: np.ndarray) -> np.ndarray:
-            steps = np.concatenate((stored[first_step:], last.reshape(stored[:1].shape)))
-            return steps.reshape(-1, *last.shape[1:])
-
-        return map_parts(join, self.rollout_buffer.observations, self._last_obs)
+    def _rollout_observations(self) -> Observations:
+        """A view of them as (steps * n_envs, ...)."""
+        stored = self.rollout_buffer.observations
+        return map_parts(lambda part, last: part.reshape(-1, *last.shape[1:]), stored, self._last_obs)
 
     def _arrivals(self) -> Observations:
         """The observation that each step led to. At an episode's end that is its last, and not the next one's first."""
-        arrivals = self._observations_from(1)
+        arrivals = map_parts(
+            lambda part, last: np.concatenate((part[self.n_envs :], last)), self._rollout_observations(), self._last_obs
+        )
         for row, final in self._final_observations.items():
             set_rows(arrivals, row, final)
         return arrivals
 
     def _intrinsic_rollout(self, bonuses: np.ndarray) -> RolloutBuffer:
         """The bonus's values, returns and advantages, from a buffer in which no episode ever ends."""
+        last_obs = map_parts(np.ascontiguousarray, self._last_obs)
         with th.no_grad(), self._both_value_heads():
-            chunks = self.novelty.tensors(self._observations_from(0))
+            chunks = chain(self.novelty.tensors(self._rollout_observations()), self.novelty.tensors(last_obs))
             values = th.cat([self.policy.predict_values(chunk)[:, INTRINSIC] for chunk in chunks])
         values = values.view(-1, self.n_envs)
         nothing: spaces.Space = spaces.Discrete(1)

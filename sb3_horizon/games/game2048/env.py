@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from sb3_horizon.checks import check_render_mode
 from sb3_horizon.games.game2048 import engine
 
 if TYPE_CHECKING:
@@ -43,8 +44,7 @@ class Game2048Env(gym.Env[np.ndarray, int]):
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 8}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None) -> None:
-        if render_mode not in (None, "human", "rgb_array"):
-            raise ValueError(f"render_mode must be 'human', 'rgb_array' or None, not {render_mode!r}")
+        check_render_mode(render_mode)
         self.observation_space, self.action_space = make_spaces()
         self.render_mode = render_mode
         self.board = np.zeros((engine.SIDE, engine.SIDE), np.uint8)

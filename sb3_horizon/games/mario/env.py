@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from sb3_horizon.checks import check_ranges
+from sb3_horizon.checks import check_ranges, check_render_mode
 from sb3_horizon.games.mario import pixels, tiles
 from sb3_horizon.games.mario.emulator import find_rom
 from sb3_horizon.games.mario.game import DOWN, LEFT, POWER_UPS, RIGHT, UP, A, B, Game
@@ -57,8 +57,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
         patience: int | None = 150,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, "human", "rgb_array"):
-            raise ValueError(f"render_mode must be 'human', 'rgb_array' or None, not {render_mode!r}")
+        check_render_mode(render_mode)
         if actions not in ACTION_SETS:
             raise ValueError(f"actions must be one of {tuple(ACTION_SETS)}, not {actions!r}")
         self.stages = choose_stages(stages, held_out, play_held_out)

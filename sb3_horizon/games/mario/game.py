@@ -89,11 +89,10 @@ class Game:
 
     def describe(self) -> dict[str, Any]:
         """A step's ``info``, but for its outcome. Heights count up from the bottom of the screen."""
-        y_page = self.ram[ram.Y_PAGE] - 256 * (self.ram[ram.Y_PAGE] >= 128)
         return {
             "stage": self.stage,
             "x_pos": self.x,
-            "y_pos": 255 - self.ram[ram.Y] - 256 * (y_page - 1),
+            "y_pos": 255 - ram.screen_y(self.ram),
             "time": self._number(ram.CLOCK),
             "lives": (self.ram[ram.SPARE_LIVES] + 1 if self.is_whole_game else 1) - self.is_dying,
             "coins": self._number(ram.COINS),

@@ -3,6 +3,10 @@
 The table of sprites is of no use: nes-py's frames drift against the game's, and come to end while it is blank.
 """
 
+from typing import Any
+
+from numba.extending import register_jitable
+
 # The game
 MODE, TASK = 0x770, 0x772
 WORLD, LEVEL, AREA = 0x75F, 0x75C, 0x760  # each from 0. AREA also counts the walk to a pipe before some stages.
@@ -41,3 +45,10 @@ PLAYING, CASTLE_WON = 1, 2
 LOADED = 3
 # Values of ROUTINE. Those below IN_CONTROL are cut-scenes.
 FLAGPOLE, STAGE_END, LOSE_LIFE, IN_CONTROL, DYING = 4, 5, 6, 8, 11
+
+
+@register_jitable
+def screen_y(memory: Any) -> int:
+    """The pixels from the top of the screen down to a big Mario's head, which are negative above it."""
+    page = memory[Y_PAGE] - 256 * (memory[Y_PAGE] >= 128)
+    return 256 * (page - 1) + memory[Y]

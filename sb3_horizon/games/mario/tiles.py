@@ -88,7 +88,7 @@ def read_grid(memory: np.ndarray) -> np.ndarray:
             left = 256 * memory[ram.MISSILE_X_PAGE + i] + memory[ram.MISSILE_X + i] - camera
             paint(HAZARD, left, memory[ram.MISSILE_Y + i], left + TILE, memory[ram.MISSILE_Y + i] + TILE)
 
-    feet = 256 * (np.int8(memory[ram.Y_PAGE]) - 1) + memory[ram.Y] + 2 * TILE
+    feet = ram.screen_y(memory) + 2 * TILE
     height = TILE if memory[ram.IS_SMALL] or memory[ram.CROUCHING] else 2 * TILE
     paint(MARIO, mario_x, feet - height, mario_x + TILE, feet)
     return np.minimum(covered, 255).astype(np.uint8)
@@ -121,7 +121,7 @@ def _cover(cells: np.ndarray, left: int, top: int, right: int, bottom: int) -> N
 def read_state(memory: memoryview) -> np.ndarray:
     """What the grid cannot show, each from -1 to 1. A new jump needs A to have been let go."""
     signed = memory.cast("b")
-    height = 1 - (256 * (signed[ram.Y_PAGE] - 1) + memory[ram.Y]) / 256
+    height = 1 - ram.screen_y(memory) / 256
     state = [
         signed[ram.X_SPEED] / TOP_X_SPEED,
         -signed[ram.Y_SPEED] / TOP_Y_SPEED,
