@@ -1,7 +1,7 @@
-"""Time our Rainbow beside Tianshou's, at equal work. See docs/benchmarks.md.
+"""Time training beside a peer's, at equal work. See docs/benchmarks.md.
 
-The two sides live in separate processes and take turns in short slices, so that a machine whose speed drifts slows
-both alike. Only one runs at a time.
+The sides live in separate processes and take turns in short slices, so that a machine whose speed drifts slows all
+alike. Only one runs at a time.
 """
 
 import argparse
@@ -13,43 +13,46 @@ from pathlib import Path
 from table import print_table
 from workloads import N_SLICES, WORKLOADS
 
+# Each race's first side is compared with the others.
+RACES = {
+    "tianshou": ["Rainbow", "Tianshou"],
+    "torchrl": ["Rainbow", "TorchRL"],
+    "dqn": ["scalar", "DQN"],
+    "qrdqn": ["quantile", "QRDQN"],
+    "hdqn": ["Rainbow", "HDQN"],
+    "options": ["Rainbow", "float32", "compiled"],
+}
+PEER_SCRIPTS = {"Tianshou": "time_tianshou.py", "TorchRL": "time_torchrl.py"}
 
-def race(name: str, peer_python: str, threads: int, seed: int) -> list[float]:
-    """Our transitions a second, and the peer's."""
-    scripts = [(sys.executable, "time_ours.py"), (peer_python, "time_tianshou.py")]
-    seconds = [0.0] * len(scripts)
+
+def race(workload: str, seed: int) -> list[float]:
+    """Each side's transitions a second."""
     with ExitStack() as stack:
         sides = []
-        for python, script in scripts:
-            command = [python, str(Path(__file__).with_name(script)), name, str(threads), str(seed)]
+        for name in RACES[args.race]:
+            python = args.peer_python if name in PEER_SCRIPTS else sys.executable
+            script = Path(__file__).with_name(PEER_SCRIPTS.get(name, "time_sb3.py"))
+            command = [python, script, name, workload, str(args.threads), str(seed)]
             sides.append(
                 stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
             )
         for side in sides:
             if "ready\n" not in side.stdout:
-                sys.exit(f"{side.args[1]} failed to start")
-        for _ in range(N_SLICES):
+                sys.exit(f"{side.args[2]} failed to start")
+        seconds = [0.0] * len(sides)
+        for _ in range(args.slices):
             for i, side in enumerate(sides):
                 print(file=side.stdin, flush=True)
                 seconds[i] += float(side.stdout.readline())
-    return [WORKLOADS[name].transitions / total for total in seconds]
+    return [args.slices * WORKLOADS[workload].slice_transitions / total for total in seconds]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer_python", help="the Python of an environment that has benchmarks/peer-requirements.txt")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
-    print_table(
-        "Rainbow",
-        "Tianshou",
-        args.workloads,
-        lambda name, seed: race(name, args.peer_python, args.threads, seed),
-        args.seeds,
-    )
-
-
-if __name__ == "__main__":
-    main()
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("race", choices=RACES)
+parser.add_argument("--peer-python", default=".venv-peer/bin/python", help="has benchmarks/peer-requirements.txt")
+parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+parser.add_argument("--threads", type=int, default=1)
+parser.add_argument("--seeds", type=int, default=3)
+parser.add_argument("--slices", type=int, default=N_SLICES)
+args = parser.parse_args()
+print_table(RACES[args.race], args.workloads, race, args.seeds)

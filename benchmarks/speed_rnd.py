@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     th.set_num_threads(args.threads)
-    print_table("RNDPPO", "PPO", WORKLOADS, race, args.seeds)
+    print_table(["RNDPPO", "PPO"], WORKLOADS, race, args.seeds)
 
 
 if __name__ == "__main__":

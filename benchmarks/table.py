@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterable
 
 
 def print_table(
-    ours: str, peer: str, workloads: Iterable[str], race: Callable[[str, int], list[float]], n_seeds: int
+    sides: list[str], workloads: Iterable[str], race: Callable[[str, int], list[float]], n_seeds: int
 ) -> None:
-    """Race each workload once for each seed, and print the medians of both speeds and of their ratio."""
-    print(f"| Workload | {ours} | {peer} | Ratio | Range over seeds |\n| --- | --- | --- | --- | --- |")
+    """Race each workload once for each seed. Print the median speeds, and the first side's ratio to each other."""
+    print_row("Workload", sides[0], *(cell for side in sides[1:] for cell in (side, "Ratio (range)")))
+    print_row(*["---"] * 2 * len(sides))
     for name in workloads:
-        races = [race(name, seed) for seed in range(n_seeds)]
-        speeds = " | ".join(f"{statistics.median(side):,.0f}" for side in zip(*races, strict=True))
-        ratios = sorted(first / second for first, second in races)
-        print(
-            f"| {name} | {speeds} | {statistics.median(ratios):.2f} | {ratios[0]:.2f} to {ratios[-1]:.2f} |", flush=True
-        )
+        firsts, *others = zip(*(race(name, seed) for seed in range(n_seeds)), strict=True)
+        cells = [f"{statistics.median(firsts):,.0f}"]
+        for speeds in others:
+            ratios = [first / speed for first, speed in zip(firsts, speeds, strict=True)]
+            spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            cells += [f"{statistics.median(speeds):,.0f}", spread]
+        print_row(name, *cells)
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)

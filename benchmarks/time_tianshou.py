@@ -13,7 +13,7 @@ from tianshou.utils.net.discrete import NoisyLinear
 from tianshou.utils.torch_utils import policy_within_training_step
 from workloads import BUFFER_SIZE, LEARNING_RATE, UPDATES_PER_TARGET_SYNC, WARM_UP_TRANSITIONS, read_arguments, serve
 
-work, threads, seed = read_arguments()
+_, work, threads, seed = read_arguments()
 th.set_num_threads(threads)
 th.manual_seed(seed)
 np.random.seed(seed)

@@ -1,8 +1,7 @@
-"""Equal-work speed workloads, shared by both sides of the benchmark.
+"""Equal-work speed workloads, shared by all sides of the benchmark.
 
-Each has double Q, dueling noisy heads, 51 atoms, 3-step returns and prioritised replay, and takes one gradient step
-for each `every` transitions. Vector inputs get two hidden layers of `width` units. Pixels get the Nature CNN with two
-noisy streams of 512 units.
+Each takes one gradient step for each `every` transitions. Vector inputs get two hidden layers of `width` units. Pixels
+get the Nature CNN, whose layer of 512 units stands in each stream of a dueling head.
 """
 
 import sys
@@ -16,7 +15,7 @@ import numpy as np
 
 WARM_UP_TRANSITIONS = 1_024
 WARM_UP_UPDATES = 20
-N_SLICES = 20
+N_SLICES = 10
 BUFFER_SIZE = 20_000
 LEARNING_RATE = 1e-4
 UPDATES_PER_TARGET_SYNC = 100
@@ -47,25 +46,25 @@ class Workload:
     batch: int
     every: int
     width: int
-    transitions: int
+    slice_transitions: int
 
     def make_env(self) -> gym.Env:
         return Pixels() if self.env == "pixels" else gym.make(self.env)
 
 
 WORKLOADS = {
-    "small": Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, transitions=8_000),
-    "wide": Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, transitions=9_600),
-    "pixels": Workload("pixels", n_envs=8, batch=32, every=8, width=512, transitions=1_600),
+    "small": Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, slice_transitions=400),
+    "wide": Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, slice_transitions=480),
+    "pixels": Workload("pixels", n_envs=8, batch=32, every=8, width=512, slice_transitions=80),
     # Shapes that nothing was tuned on.
-    "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, transitions=8_000),
-    "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, transitions=12_800),
+    "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, slice_transitions=400),
+    "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, slice_transitions=640),
 }
 
 
-def read_arguments() -> tuple[Workload, int, int]:
-    """A side is started with a workload's name, the threads and the seed."""
-    return WORKLOADS[sys.argv[1]], int(sys.argv[2]), int(sys.argv[3])
+def read_arguments() -> tuple[str, Workload, int, int]:
+    """A side is started with its own name, a workload's, the threads and the seed."""
+    return sys.argv[1], WORKLOADS[sys.argv[2]], int(sys.argv[3]), int(sys.argv[4])
 
 
 def serve(work: Workload, train: Callable[[int], object]) -> None:
@@ -74,5 +73,5 @@ def serve(work: Workload, train: Callable[[int], object]) -> None:
     print("ready", flush=True)
     for _ in sys.stdin:
         start = time.perf_counter()
-        train(work.transitions // N_SLICES)
+        train(work.slice_transitions)
         print(time.perf_counter() - start, flush=True)

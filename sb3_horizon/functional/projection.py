@@ -10,7 +10,9 @@ REFIT_ITERATIONS = 60
 
 def locate_evenly(values: th.Tensor, atoms: th.Tensor) -> th.Tensor:
     """Give each value's position among evenly spaced atoms: 2.5 is half way from atom 2 to atom 3."""
-    return (values - atoms[0]).mul_((atoms.shape[0] - 1) / (atoms[-1] - atoms[0]))
+    n_gaps = atoms.size(0) - 1
+    first, last = atoms[::n_gaps].unbind()
+    return (values - first).div_(last - first).mul_(n_gaps)
 
 
 def locate(values: th.Tensor, atoms: th.Tensor) -> th.Tensor:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from sb3_horizon.functional.losses import categorical_loss, quantile_loss
 from sb3_horizon.functional.projection import locate, locate_evenly, project
 from sb3_horizon.functional.returns import bellman, rescale, unrescale
+from sb3_horizon.networks.shortcuts import buffer
 
 # Until a reward has been seen, a support that fits itself spans next to nothing, so that any reward outgrows it.
 UNFITTED_BOUND = 1e-12
@@ -20,6 +21,8 @@ class ValueHead(nn.Module, ABC):
     :param n_outputs: the numbers that describe one action's return
     :param value_rescaling: whether returns are represented on a square-root scale
     """
+
+    survives_rounding = False  # whether outputs in bfloat16 still tell close values apart
 
     def __init__(self, n_outputs: int, value_rescaling: bool) -> None:
         super().__init__()
@@ -71,6 +74,9 @@ class ScalarHead(QuantileHead):
     def __init__(self, value_rescaling: bool) -> None:
         super().__init__(1, value_rescaling)
 
+    def expectation(self, outputs: th.Tensor) -> th.Tensor:
+        return self.decode(outputs.squeeze(-1))
+
     def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
         return F.huber_loss(outputs, target, reduction="none").squeeze(1)
 
@@ -81,7 +87,8 @@ class CategoricalHead(ValueHead):
     :param bounds: the first and the last atom, or None for a support that is yet to be fitted
     """
 
-    atoms: th.Tensor
+    survives_rounding = True  # logits are small, however large the values
+    atoms: th.Tensor = buffer()
 
     def __init__(self, n_outputs: int, value_rescaling: bool, bounds: tuple[float, float] | None) -> None:
         super().__init__(n_outputs, value_rescaling)

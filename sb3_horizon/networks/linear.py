@@ -1,4 +1,4 @@
-"""Linear layers whose large products go through oneDNN.
+"""Linear layers whose large products go through oneDNN, in bfloat16 where that is switched on.
 
 torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which torch also
 ships, takes half the time there.
@@ -10,19 +10,51 @@ import torch as th
 from torch import nn
 from torch.nn import functional as F
 
+from sb3_horizon.networks.precision import Rounding
+from sb3_horizon.networks.shortcuts import parameter
+
 Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
-MIN_ONEDNN_MULTIPLICATIONS = 3_000_000  # below this, its overhead outweighs its speed
+MIN_LARGE_MULTIPLICATIONS = 2_000_000  # below this, overheads outweigh the speed
+MIN_ROUNDED_ROWS = 32  # with fewer, rounding the weight takes longer than it saves
+# The second factor is repacked at each call. So a weight goes first if it has this many times the batch's rows.
+MIN_ROWS_RATIO_TO_SWAP = 8
 
 
-def linear(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None = None) -> th.Tensor:
+def linear(
+    inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None = None, rounding: Rounding | None = None
+) -> th.Tensor:
     """What ``F.linear`` gives, up to rounding."""
-    if inputs.numel() * weight.shape[0] < MIN_ONEDNN_MULTIPLICATIONS or not _suits_onednn(inputs, weight):
+    if inputs.numel() * weight.size(0) < MIN_LARGE_MULTIPLICATIONS and weight.dtype is inputs.dtype:
         return F.linear(inputs, weight, bias)
-    product = OneDNNProduct.apply if th.is_grad_enabled() else _product
+    if rounds(inputs.numel() // weight.size(1), weight, rounding):
+        product = _rounded_product
+    elif _suits_onednn(inputs, weight):
+        product = OneDNNProduct.apply if th.is_grad_enabled() else _product
+    else:
+        return F.linear(inputs, weight, bias)
     if inputs.dim() == 2:
         return product(inputs, weight, bias)
     return product(inputs.reshape(-1, weight.shape[1]), weight, bias).view(*inputs.shape[:-1], -1)
+
+
+def rounds(n_rows: int, weight: th.Tensor, rounding: Rounding | None) -> bool:
+    """Whether a product of so many rows with this weight is done in bfloat16."""
+    if rounding is None or not rounding.on:
+        return False
+    is_large = n_rows >= MIN_ROUNDED_ROWS and n_rows * weight.numel() >= MIN_LARGE_MULTIPLICATIONS
+    return is_large or weight.dtype is th.bfloat16
+
+
+def _rounded_product(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None) -> th.Tensor:
+    rounded, weight = inputs.bfloat16(), weight.bfloat16()
+    product = (weight @ rounded.T).T if _weight_goes_first(inputs, weight) else rounded @ weight.T
+    outputs = product.to(inputs.dtype, memory_format=th.contiguous_format)
+    return outputs if bias is None else outputs.add_(bias)
+
+
+def _weight_goes_first(inputs: th.Tensor, weight: th.Tensor) -> bool:
+    return weight.is_contiguous() and weight.shape[0] >= MIN_ROWS_RATIO_TO_SWAP * inputs.shape[0]
 
 
 def _suits_onednn(inputs: th.Tensor, weight: th.Tensor) -> bool:
@@ -32,8 +64,12 @@ def _suits_onednn(inputs: th.Tensor, weight: th.Tensor) -> bool:
 
 
 def _product(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None) -> th.Tensor:
+    multiply = th.ops.mkldnn._linear_pointwise.default
+    if _weight_goes_first(inputs, weight):
+        outputs = multiply(weight, inputs, None, "none", [], "").T.clone(memory_format=th.contiguous_format)
+        return outputs if bias is None else outputs.add_(bias)
     bias = bias if bias is None else bias.contiguous()  # oneDNN ignores its strides
-    return th.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+    return multiply(inputs, weight, bias, "none", [], "")
 
 
 class OneDNNProduct(th.autograd.Function):
@@ -58,8 +94,12 @@ class OneDNNProduct(th.autograd.Function):
 class Linear(nn.Linear):
     """``nn.Linear``, multiplying with :func:`linear`."""
 
+    weight = parameter()
+    bias = parameter()
+    rounding: Rounding | None = None
+
     def forward(self, inputs: th.Tensor) -> th.Tensor:
-        return linear(inputs, self.weight, self.bias)
+        return linear(inputs, self.weight, self.bias, self.rounding)
 
 
 def convert_linear_layers(module: nn.Module, layer_class: type[Layer]) -> list[Layer]:

@@ -1,55 +1,72 @@
 """Factorised Gaussian noise on linear layers (Fortunato et al., 2018)."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 from dataclasses import dataclass
 
 import torch as th
 from torch import nn
 
-from sb3_horizon.networks.linear import Linear, convert_linear_layers, linear
+from sb3_horizon.networks.linear import Linear, convert_linear_layers, linear, rounds
+from sb3_horizon.networks.noisy_kernel import RoundedNoisyWeight
+from sb3_horizon.networks.shortcuts import parameter
 
 # For a batch with fewer rows than a layer's narrower side over this, a second product costs less than a noisy matrix.
 MIN_WIDTH_PER_ROW = 8
+STOCKED_NUMBERS = 16_384
+Factors = tuple[th.Tensor, th.Tensor]  # (in,) and (out,), or (rows, in) and (rows, out)
 
 
 @dataclass
 class Draw:
     """A layer's noise while it is on. It is no module, since setting a module's attributes is slow."""
 
-    factors: tuple[th.Tensor, th.Tensor] | None = None  # (in,) and (out,), or (rows, in) and (rows, out)
-    parameters: tuple[th.Tensor, th.Tensor] | None = None  # or else the noisy weight and bias, worked out
+    factors: Factors | None = None
+    parameters: tuple[th.Tensor, th.Tensor] | None = None  # the noisy weight and bias, once worked out
 
 
 class NoisyLinear(Linear):
     """Made by :func:`add_noise`. ``weight`` and ``bias`` are means, and noise is on only in a :class:`Noise` block."""
 
-    weight_sigma: nn.Parameter
-    bias_sigma: nn.Parameter
+    weight_sigma: nn.Parameter = parameter()
+    bias_sigma: nn.Parameter = parameter()
     draw: Draw
 
+    def share(self, factors: Factors, n_rows: int) -> None:
+        """Switch one draw on for all rows, by the fastest route for that many."""
+        if rounds(n_rows, self.weight, self.rounding) and self.weight.is_cpu:
+            weight = RoundedNoisyWeight.apply(self.weight, self.weight_sigma, *factors)
+            self.draw.parameters = weight, self._noisy_bias(factors[1])
+        elif n_rows * MIN_WIDTH_PER_ROW <= min(self.in_features, self.out_features):
+            self.draw.factors = factors
+        else:
+            self.draw.parameters = self.noisy_parameters(*factors)
+
     def noisy_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
-        weight, bias = th.addcmul(self.weight, self.weight_sigma, th.outer(noise_out, noise_in)), self.bias
-        return weight, self.bias_sigma * noise_out if bias is None else th.addcmul(bias, self.bias_sigma, noise_out)
+        return th.addcmul(self.weight, self.weight_sigma, th.outer(noise_out, noise_in)), self._noisy_bias(noise_out)
+
+    def _noisy_bias(self, noise_out: th.Tensor) -> th.Tensor:
+        return self.bias_sigma * noise_out if self.bias is None else th.addcmul(self.bias, self.bias_sigma, noise_out)
 
     def forward(self, inputs: th.Tensor) -> th.Tensor:
-        if self.draw.factors is None:
-            return linear(inputs, *current_parameters(self))
-        noise_in, noise_out = self.draw.factors
-        if noise_in.dim() > 1 and inputs.shape != noise_in.shape:  # each row has become several on its way here
+        factors, rounding = self.draw.factors, self.rounding
+        if factors is None:
+            return linear(inputs, *current_parameters(self), rounding)
+        noise_in, noise_out = factors
+        if inputs.shape != noise_in.shape and noise_in.dim() > 1:  # each row has become several on its way here
             repeats = inputs.numel() // noise_in.numel()
             noise_in = noise_in.repeat_interleave(repeats, dim=0).view(inputs.shape)
             noise_out = noise_out.repeat_interleave(repeats, dim=0).view(*inputs.shape[:-1], -1)
-        spread = linear(inputs * noise_in, self.weight_sigma, self.bias_sigma)
-        return th.addcmul(linear(inputs, self.weight, self.bias), spread, noise_out)
+        spread = linear(inputs * noise_in, self.weight_sigma, self.bias_sigma, rounding)
+        return th.addcmul(linear(inputs, self.weight, self.bias, rounding), spread, noise_out)
 
 
 def current_parameters(layer: nn.Linear) -> tuple[th.Tensor, th.Tensor]:
     """The weight and bias that a plain or noisy layer applies to every row right now."""
     if not isinstance(layer, NoisyLinear):
         return layer.weight, layer.bias
-    if layer.draw.factors is not None:
-        return layer.noisy_parameters(*layer.draw.factors)
+    if layer.draw.parameters is None and layer.draw.factors is not None:
+        with th.set_grad_enabled(layer.weight.requires_grad):  # kept for later calls, which may want the gradient
+            layer.draw.parameters = layer.noisy_parameters(*layer.draw.factors)
     return layer.draw.parameters or (layer.weight, layer.bias)
 
 
@@ -66,41 +83,47 @@ def add_noise(module: nn.Module, noise_std: float) -> None:
 
 
 class Noise:
-    """Switches on fresh noise in all the noisy layers of a network, with one call to the generator."""
+    """Switches on fresh noise in all the noisy layers of a network, until the end of a ``with`` block.
+
+    ``stock`` holds draws that have been made ahead and not used yet, since many cost little more than one.
+    """
 
     def __init__(self, network: nn.Module) -> None:
         self.layers = [module for module in network.modules() if isinstance(module, NoisyLinear)]
         self.sizes = [size for layer in self.layers for size in (layer.in_features, layer.out_features)]
+        self.stock: dict[tuple[int, ...], list[list[Factors]]] = {}
 
-    @contextmanager
-    def shared(self, n_rows: int) -> Iterator[None]:
+    def shared(self, n_rows: int) -> "Noise":
         """One draw for the whole batch and for any number of calls, as learning uses. ``n_rows`` only affects speed."""
-        try:
-            for layer, noise_in, noise_out in self._draw():
-                if n_rows * MIN_WIDTH_PER_ROW <= min(layer.in_features, layer.out_features):
-                    layer.draw.factors = noise_in, noise_out
-                else:
-                    layer.draw.parameters = layer.noisy_parameters(noise_in, noise_out)
-            yield
-        finally:
-            self._switch_off()
+        for layer, factors in zip(self.layers, self._draw(()), strict=True):
+            layer.share(factors, n_rows)
+        return self
 
-    @contextmanager
-    def per_row(self, n_rows: int) -> Iterator[None]:
+    def per_row(self, n_rows: int) -> "Noise":
         """One draw for each row, so that environments explore independently."""
-        try:
-            for layer, noise_in, noise_out in self._draw(n_rows):
-                layer.draw.factors = noise_in, noise_out
-            yield
-        finally:
-            self._switch_off()
+        for layer, factors in zip(self.layers, self._draw((n_rows,)), strict=True):
+            layer.draw.factors = factors
+        return self
 
-    def _switch_off(self) -> None:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
         for layer in self.layers:
             layer.draw.factors = layer.draw.parameters = None
 
-    def _draw(self, *shape: int) -> Iterator[tuple[NoisyLinear, th.Tensor, th.Tensor]]:
-        if self.layers:
-            normal = th.randn((*shape, sum(self.sizes)), device=self.layers[0].weight.device)
-            factors = normal.abs().sqrt_().copysign_(normal).split_with_sizes(self.sizes, dim=-1)
-            yield from zip(self.layers, factors[::2], factors[1::2], strict=True)
+    def _draw(self, shape: tuple[int, ...]) -> list[Factors]:
+        if not self.layers:
+            return []
+        draws = self.stock.pop(shape, None) or self._draw_ahead(shape)
+        if len(draws) > 1:
+            self.stock[shape] = draws
+        return draws.pop()
+
+    @th.inference_mode(False)
+    def _draw_ahead(self, shape: tuple[int, ...]) -> list[list[Factors]]:
+        width = sum(self.sizes)
+        count = max(STOCKED_NUMBERS // (math.prod(shape) * width), 1)
+        normal = th.randn((count, *shape, width), device=self.layers[0].weight.device)
+        sides = [side.unbind() for side in normal.abs().sqrt_().copysign_(normal).split_with_sizes(self.sizes, dim=-1)]
+        return [list(zip(draw[::2], draw[1::2], strict=True)) for draw in zip(*sides, strict=True)]

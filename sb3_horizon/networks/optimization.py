@@ -1,8 +1,10 @@
 """One clipped gradient step."""
 
+import math
+
 import torch as th
 
-CLIP_EPSILON = 1e-6  # as in clip_grad_norm_
+ONE = th.tensor(1.0, dtype=th.float32, device="cpu")
 LARGEST_HEAP_BLOCK = 31 << 20  # bytes: just under the most that glibc's thresholds adapt to
 
 
@@ -17,30 +19,31 @@ def keep_freed_memory() -> None:
 def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:
     """Do what ``zero_grad``, ``backward``, ``clip_grad_norm_`` and ``step`` do.
 
-    Around a small network, their bookkeeping costs more than their arithmetic. So once fused Adam has made its
-    state, its kernel is called directly, and clips the gradients as it reads them.
+    Around a small network, their bookkeeping costs more than their arithmetic. So on the CPU, once fused Adam has
+    made its state, its kernel is called directly, and clips the gradients as it reads them.
     """
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     for parameter in parameters:
         parameter.grad = None
     loss.backward()
-    parameters = [parameter for parameter in parameters if parameter.grad is not None]
+    gradients = [gradient for parameter in parameters if (gradient := parameter.grad) is not None]
+    if len(gradients) < len(parameters):
+        parameters = [parameter for parameter in parameters if parameter.grad is not None]
     states = [optimizer.state.get(parameter, {}) for parameter in parameters]
-    if not (_is_plain_fused_adam(optimizer) and all(states)):
+    if not (loss.is_cpu and _is_plain_fused_adam(optimizer) and all(states)):
         if max_grad_norm is not None:
             th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
         optimizer.step()
         return
 
     group = optimizer.param_groups[0]
-    gradients = [gradient for parameter in parameters if (gradient := parameter.grad) is not None]
     steps = [state["step"] for state in states]
     with th.inference_mode():
         excess = None
         if max_grad_norm is not None:
-            norm = th.linalg.vector_norm(th.stack(th._foreach_norm(gradients)))
-            excess = norm.add_(CLIP_EPSILON).div_(max_grad_norm).clamp_min_(1)
-        th._foreach_add_(steps, th.ones_like(steps[0]))
+            norm = math.hypot(*map(float, th._foreach_norm(gradients)))
+            excess = None if norm <= max_grad_norm else ONE * norm / max_grad_norm
+        th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(
             parameters,
             gradients,

@@ -3,7 +3,9 @@
 import torch as th
 from torch import nn
 
+from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.networks.mlp import mlp
+from sb3_horizon.networks.shortcuts import buffer, call, child
 
 
 class Streams(nn.Module):
@@ -18,6 +20,9 @@ class Streams(nn.Module):
     :param per_action: whether the features are (batch, actions, features). The same weights then score each action.
     """
 
+    streams: nn.ModuleList = child()
+    baseline: th.Tensor = buffer()
+
     def __init__(
         self,
         features_dim: int,
@@ -29,6 +34,7 @@ class Streams(nn.Module):
         per_action: bool = False,
     ) -> None:
         super().__init__()
+        self.n_actions = n_actions
         self.n_outputs = n_outputs
         self.dueling = dueling
         self.per_action = per_action
@@ -36,23 +42,38 @@ class Streams(nn.Module):
         if not hidden_sizes:
             widths = [sum(widths)]  # two linear streams are one wider layer
         self.streams = nn.ModuleList(mlp(features_dim, hidden_sizes, activation_fn, width) for width in widths)
+        # The streams give rows of outputs. A dueling action's are those of its own row, plus this weighted sum of all.
+        advantage, value = -1 / n_actions, 1 / n_actions if per_action else 1
+        weights = [advantage, value] * n_actions if per_action else [advantage] * n_actions + [value]
+        self.register_buffer("baseline", th.tensor([[weights]]), persistent=False)
 
     def forward(self, features: th.Tensor) -> th.Tensor:
-        parts = [stream(features) for stream in self.streams]
-        outputs = (parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)).view(features.shape[0], -1, self.n_outputs)
+        rows = self._rows(features)
         if not self.dueling:
-            return outputs
-        if self.per_action:
-            advantages, value = outputs[:, ::2], outputs[:, 1::2].mean(dim=1, keepdim=True)
-        else:
-            advantages, value = outputs.split_with_sizes([outputs.shape[1] - 1, 1], dim=1)
-        return advantages + th.sub(value, advantages.sum(dim=1, keepdim=True), alpha=1 / advantages.shape[1])
+            return rows
+        advantages = rows[:, ::2] if self.per_action else rows.narrow(1, 0, self.n_actions)
+        return advantages + self.baseline.expand(rows.size(0), 1, -1).bmm(rows)
+
+    def at(self, features: th.Tensor, actions: th.Tensor) -> th.Tensor:
+        """One action's outputs in each row, (batch, n_outputs), with a gradient that takes fewer steps."""
+        if not self.dueling:
+            return take_actions(self._rows(features), actions)
+        own_rows = (2 * actions if self.per_action else actions).view(-1, 1, 1)
+        weights = self.baseline.expand(own_rows.size(0), 1, -1).scatter(2, own_rows, 1 - 1 / self.n_actions)
+        return weights.bmm(self._rows(features)).squeeze(1)
+
+    def _rows(self, features: th.Tensor) -> th.Tensor:
+        parts = [call(stream, features) for stream in self.streams]
+        return (parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)).view(features.size(0), -1, self.n_outputs)
+
+    @property
+    def last_layers(self) -> list[nn.Linear]:
+        return [[layer for layer in stream.children() if isinstance(layer, nn.Linear)][-1] for stream in self.streams]
 
     @th.no_grad()
     def map_outputs(self, matrix: th.Tensor, offset: th.Tensor) -> None:
         """Change the weights so that each action's outputs become ``F.linear(outputs, matrix, offset)``."""
-        for stream in self.streams:
-            last = [layer for layer in stream.children() if isinstance(layer, nn.Linear)][-1]
+        for last in self.last_layers:
             weight = last.weight.view(-1, self.n_outputs, last.in_features)
             weight.copy_(matrix @ weight)
             # Centring removes the offset from advantages, so it counts once.

@@ -6,6 +6,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor, NatureCNN
 from torch import nn
 
+from sb3_horizon.networks.convolutions import Convolutions
 from sb3_horizon.networks.mlp import in_place
 
 NATURE_MIN_SIDE = 36  # the three convolutions leave nothing of a smaller image
@@ -31,12 +32,7 @@ class NatureConvolutions(NatureCNN):
         super().__init__(observation_space, features_dim=1, normalized_image=normalized_image)
         self._features_dim = next(layer for layer in self.linear if isinstance(layer, nn.Linear)).in_features
         self.linear = nn.Sequential()
-        self.cnn = nn.Sequential(*in_place(self.cnn))
-
-    def forward(self, observations: th.Tensor) -> th.Tensor:
-        if th.is_grad_enabled():  # the first layer's gradient takes half the time with the channels last
-            observations = th.stack(observations.unbind(1), dim=-1).permute(0, 3, 1, 2)
-        return self.cnn(observations)
+        self.cnn = Convolutions(*in_place(self.cnn))
 
 
 class AutoCombinedExtractor(BaseFeaturesExtractor):

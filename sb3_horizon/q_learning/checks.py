@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from sb3_horizon.checks import check_ranges
+from sb3_horizon.networks.precision import PRECISIONS
 from sb3_horizon.rnd import novelty
 
 # Inclusive ranges. None is allowed for those whose default it is.
@@ -49,6 +50,8 @@ def check_arguments(model: Any) -> None:
         raise ValueError("A categorical head needs n_atoms of at least 2.")
     if model.exploration_decay not in ("linear", "exponential"):
         raise ValueError(f"exploration_decay must be 'linear' or 'exponential', not {model.exploration_decay!r}")
+    if model.precision not in PRECISIONS:
+        raise ValueError(f"precision must be one of {PRECISIONS}, not {model.precision!r}")
     if model.replay_buffer_class is not None or model.replay_buffer_kwargs.keys() - {"handle_timeout_termination"}:
         raise ValueError(
             f"{type(model).__name__} cannot use another replay_buffer_class or its replay_buffer_kwargs: its own "

@@ -1,6 +1,7 @@
 """SB3's off-policy loop, with our replay, recurrent states and budgets in episodes."""
 
 import io
+import math
 import pathlib
 from typing import Any, TypeVar
 
@@ -11,9 +12,11 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.save_util import load_from_pkl
-from stable_baselines3.common.type_aliases import MaybeCallback, RolloutReturn
+from stable_baselines3.common.type_aliases import MaybeCallback, PyTorchObs, RolloutReturn
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_horizon.devices import to_device
+from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.replay.buffer import Replay
@@ -162,35 +165,39 @@ class Collector(OffPolicyAlgorithm):
             self._on_step()
         return rollout
 
-    @th.inference_mode()
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         self._step_unfinished = True
         epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
-        observations = map_parts(self._tensor, self._last_obs)
-        core = self.policy.q_net.core
-        if core is None:
-            indices, _ = self.policy.act(observations, None, noisy=True, epsilon=epsilon)
-        else:
-            if self._last_states is None:
-                self._last_states = (
-                    core.initial_state(n_envs * len(self._views)).unflatten(0, (n_envs, -1)).cpu().numpy()
-                )
-            states = th.tensor(self._last_states, device=self.device)
-            indices, states[:, 0] = self.policy.act(observations, states[:, 0], noisy=True, epsilon=epsilon)  # type: ignore[assignment]
-            if len(self._views) > 1:
-                # A sequence that replay shows in another view needs the memory of having lived through that view.
-                envs, views = np.indices((n_envs, len(self._views) - 1)).reshape(2, -1)
-                images = self._sampling().observe(get_rows(self._last_original_obs, envs), views + 1)
-                _, other_states = core(self.policy.q_net.torso(images), states[:, 1:].flatten(0, 1))
-                states[:, 1:] = other_states.unflatten(0, (n_envs, -1))
-            self._next_states = states.cpu().numpy()
+        network = self.policy.q_net
+        with th.inference_mode(), network.rounding:
+            observations = map_parts(self._tensor, self._last_obs)
+            if network.core is None:
+                indices, _ = self.policy.act(observations, None, True, epsilon)
+            else:
+                indices = self._act_and_remember(network.core, observations, epsilon)
         actions = indices.cpu().numpy()
-        return actions + self.action_space.start, actions
+        start = self.action_space.start
+        return actions + start if start else actions, actions
+
+    def _act_and_remember(self, core: LSTMCore, observations: PyTorchObs, epsilon: float) -> th.Tensor:
+        n_envs, n_views = self.n_envs, len(self._views)
+        if self._last_states is None:
+            self._last_states = core.initial_state(n_envs * n_views).unflatten(0, (n_envs, -1)).numpy(force=True)
+        indices, states = self.policy.act(observations, self._tensor(self._last_states[:, 0]), True, epsilon)
+        self._next_states = states.numpy(force=True)[:, None]  # type: ignore[union-attr]
+        if n_views > 1:
+            # A sequence that replay shows in another view needs the memory of having lived through that view.
+            envs, views = np.indices((n_envs, n_views - 1)).reshape(2, -1)
+            images = self._sampling().observe(get_rows(self._last_original_obs, envs), views + 1)
+            _, others = core(self.policy.q_net.torso(images), self._tensor(self._last_states[:, 1:]).flatten(0, 1))
+            others = others.unflatten(0, (n_envs, -1)).numpy(force=True)
+            self._next_states = np.concatenate((self._next_states, others), axis=1)
+        return indices
 
     def _tensor(self, array: np.ndarray) -> th.Tensor:
-        return th.as_tensor(np.ascontiguousarray(array), device=self.device)
+        return to_device(np.ascontiguousarray(array), self.device)
 
     def _store_transition(
         self,
@@ -203,14 +210,14 @@ class Collector(OffPolicyAlgorithm):
     ) -> None:
         normalization = self._normalization
         rewards = normalization.raw_rewards(reward)
-        if not np.isfinite(rewards).all():
+        if not math.isfinite(sum(rewards.tolist())):
             raise ValueError(
                 f"The environment gave a reward that is not finite at step {self.num_timesteps}: {rewards}"
             )
         next_observations = raw_observations = normalization.raw_observations(new_obs)
-        terminated, ended = np.array(dones, bool), np.flatnonzero(dones)
-        if len(ended):
-            next_observations = map_parts(np.copy, raw_observations)
+        terminated, ended = dones, dones.nonzero()[0].tolist()
+        if ended:
+            terminated, next_observations = np.array(dones, bool), map_parts(np.copy, raw_observations)
         for env in ended:
             final = infos[env].get("terminal_observation")
             if final is not None:  # without one there is nothing to bootstrap from
@@ -230,8 +237,10 @@ class Collector(OffPolicyAlgorithm):
         if self.novelty is not None:
             arrivals = map_parts(self._tensor, normalization.observations(next_observations))
             self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(arrivals, self.n_envs).mean()))
-        self._last_obs, self._last_original_obs, self._last_episode_starts = new_obs, raw_observations, dones
+        self._last_obs, self._last_original_obs = new_obs, raw_observations
+        self._last_episode_starts = np.asarray(dones, bool)
         if self._next_states is not None:
             self._last_states = self._next_states
-            self._last_states[ended] = 0
+            if ended:
+                self._last_states[ended] = 0
         self._step_unfinished = False

@@ -15,6 +15,7 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.optimization import keep_freed_memory
+from sb3_horizon.networks.precision import uses_bfloat16
 from sb3_horizon.q_learning.checks import check_arguments
 from sb3_horizon.q_learning.collection import Collector
 from sb3_horizon.q_learning.exploration import Decay, epsilon_schedule
@@ -83,6 +84,8 @@ class QLearner(Collector):
     :param rnd_learning_rate: the predictor's learning rate
     :param rnd_batch_share: the share of each batch that the predictor trains on
     :param rnd_warm_up: the transitions that only fit the whitening and the scale, with no bonus
+    :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16 on
+        processors that have instructions for it. Weights, losses, targets and ``predict`` are always float32.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -148,6 +151,7 @@ class QLearner(Collector):
         rnd_learning_rate: float = 1e-4,
         rnd_batch_share: float = 0.25,
         rnd_warm_up: int = 1024,
+        precision: str = "auto",
     ) -> None:
         super().__init__(
             policy,
@@ -205,6 +209,7 @@ class QLearner(Collector):
         self.rnd_learning_rate = rnd_learning_rate
         self.rnd_batch_share = rnd_batch_share
         self.rnd_warm_up = rnd_warm_up
+        self.precision = precision
         self.exploration_rate = 0.0
         self._n_calls = 0
         self._n_updates_at_start = 0
@@ -244,6 +249,8 @@ class QLearner(Collector):
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
         ).to(self.device)
+        for network in (self.q_net, self.q_net_target):
+            network.rounding.enabled = uses_bfloat16(self.precision, self.device)
         self.novelty = make_novelty(self) if self.rnd else None
         head = self.q_net.head
         self._support_fitter = None
@@ -261,6 +268,8 @@ class QLearner(Collector):
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)
         self._rng = np.random.default_rng(np.random.randint(2**31) if seed is None else seed)
+        if hasattr(self, "policy"):
+            self.policy.discard_noise()
 
     def predict(
         self,

@@ -1,26 +1,24 @@
 """The Q-network: torso, optional recurrent core, streams and value head."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import preprocess_obs
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
 from sb3_horizon.functional.masking import MASK_KEY
-from sb3_horizon.networks.heads import make_head
+from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
+from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
-from sb3_horizon.networks.noisy import Noise, NoisyLinear, add_noise
+from sb3_horizon.networks.modes import TrainingMode
+from sb3_horizon.networks.noisy import Noise, add_noise
+from sb3_horizon.networks.precision import Rounding, survives_rounding
+from sb3_horizon.networks.shortcuts import Layers, call, child, preprocessor, streamline
 from sb3_horizon.networks.streams import Streams
-
-# Modules that do the same in training and in evaluation mode. Switching a small network costs as much as running it.
-MODELESS = {Linear, nn.ReLU, nn.Flatten, nn.Sequential, nn.ModuleList, NoisyLinear, FlattenExtractor, Streams}
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,12 @@ class Parts:
 class QNetwork(nn.Module):
     """Calling it gives Q-values, (batch, actions). See :class:`~.policies.QPolicy` for the arguments."""
 
+    features_extractor: BaseFeaturesExtractor = child()
+    mlp: Layers = child()
+    core: LSTMCore | None = child()
+    streams: Streams = child()
+    head: ValueHead = child()
+
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -56,7 +60,7 @@ class QNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.observation_space = observation_space
-        self.normalize_images = normalize_images
+        self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
@@ -71,38 +75,45 @@ class QNetwork(nn.Module):
         if parts.noisy:
             add_noise(self if parts.noisy_torso else self.streams, parts.noise_std)
         convert_linear_layers(self, Linear)
+        convert_convolutions(self)
+        streamline(self)
         self.noise = Noise(self)
-        self._with_modes = [
-            part
-            for part in (self.features_extractor, self.mlp, self.streams)
-            if any(type(module) not in MODELESS for module in part.modules())
-        ]
+        self.rounding = Rounding()
+        for module in self._tolerant_modules():
+            module.rounding = self.rounding
+        self.learning = TrainingMode(self.features_extractor, self.mlp, self.streams)
 
-    @contextmanager
-    def learning(self) -> Iterator[None]:
-        """Switch dropout and batch normalisation on, if gradients are. Targets are built with both off."""
-        parts = self._with_modes if th.is_grad_enabled() else []
-        try:
-            for part in parts:
-                part.train()
-            yield
-        finally:
-            for part in parts:
-                part.eval()
+    def _tolerant_modules(self) -> list[Linear | Convolutions]:
+        """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""
+        exact: list[nn.Module] = [] if self.head.survives_rounding else [*self.streams.last_layers]
+        if self.core is not None:
+            exact.append(self.core.gates)
+        if not survives_rounding(self.observation_space):
+            exact += [*self.features_extractor.modules(), *self.mlp[:1]]
+            if not self.mlp:
+                exact += [next(stream.children()) for stream in self.streams.streams]
+        return [
+            module
+            for module in self.modules()
+            if isinstance(module, Convolutions) or (isinstance(module, Linear) and module not in exact)
+        ]
 
     def torso(self, observations: PyTorchObs) -> th.Tensor:
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
-        inputs = preprocess_obs(observations, self.observation_space, self.normalize_images)
-        return self.mlp(self.features_extractor(inputs))
+        return call(self.mlp, call(self.features_extractor, self.preprocess(observations)))
+
+    def outputs(self, features: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
+        """What the head reads: (batch, actions, n_outputs), or (batch, n_outputs) for one given action in each row."""
+        return call(self.streams, features) if actions is None else self.streams.at(features, actions)
 
     def step(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         """Give the Q-values and the next recurrent state. A state of None is the initial one."""
         features = self.torso(observations)
-        if self.core is not None:
-            features, state = self.core(features, self.core.initial_state(len(features)) if state is None else state)
-        return self.head.expectation(self.streams(features)), state
+        if (core := self.core) is not None:
+            features, state = core(features, core.initial_state(features.size(0)) if state is None else state)
+        return self.head.expectation(self.outputs(features)), state
 
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         return self.step(observations, None)[0]

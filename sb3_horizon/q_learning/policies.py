@@ -1,5 +1,7 @@
 """The Q-learner's policies."""
 
+import random
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +12,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Combine
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
+from sb3_horizon.devices import to_device
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.masks import check_mask_space, observed_mask
+from sb3_horizon.networks.shortcuts import child
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
@@ -40,6 +44,8 @@ class QPolicy(BasePolicy):
     """
 
     action_space: spaces.Discrete
+    q_net: QNetwork = child()
+    q_net_target: QNetwork = child()
     extractor_class: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
     default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
 
@@ -115,16 +121,15 @@ class QPolicy(BasePolicy):
         self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float = 0.0
     ) -> tuple[th.Tensor, th.Tensor | None]:
         """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
-        if epsilon >= 1 and self.q_net.core is None:
-            values = th.zeros(count_rows(observations), self.n_actions, device=self.device)
-        elif noisy:
-            with self.q_net.noise.per_row(count_rows(observations)):
-                values, state = self.q_net.step(observations, state)
+        network, n_rows = self.q_net, count_rows(observations)
+        explores = [random.random() < epsilon for _ in range(n_rows)] if epsilon > 0 else []
+        if explores and all(explores) and network.core is None:
+            values = th.rand(n_rows, self.n_actions, device=self.device)
         else:
-            values, state = self.q_net.step(observations, state)
-        if epsilon > 0:
-            explores = th.rand(len(values), 1, device=values.device) < epsilon
-            values = th.where(explores, th.rand_like(values), values)
+            with network.noise.per_row(n_rows) if noisy else nullcontext():
+                values, state = network.step(observations, state)
+            if any(explores):
+                values = th.where(to_device(np.array(explores)[:, None], values.device), th.rand_like(values), values)
         return greedy_actions(values, self.legal_actions(observations)), state
 
     def predict(
@@ -173,6 +178,15 @@ class QPolicy(BasePolicy):
         th._foreach_lerp_(list(self.q_net_target.parameters()), list(self.q_net.parameters()), tau)
         for target, online in zip(self.q_net_target.buffers(), self.q_net.buffers(), strict=True):
             target.copy_(online)
+
+    def discard_noise(self) -> None:
+        """Drop the noise that was drawn ahead, which belongs to one seed and one device."""
+        self.q_net.noise.stock.clear()
+        self.q_net_target.noise.stock.clear()
+
+    def _apply(self, *args: Any, **kwargs: Any) -> "QPolicy":
+        self.discard_noise()
+        return super()._apply(*args, **kwargs)
 
     def set_training_mode(self, mode: bool) -> None:
         if self.q_net.training != mode:

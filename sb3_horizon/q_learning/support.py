@@ -34,7 +34,8 @@ class SupportFitter:
             return
         self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
         low, high = self.head.atoms[[0, -1]].tolist()
-        lowest, highest = self._needed_bounds(replay, sampling, replay.sample(batch_size, sampling))
+        with self.policy.q_net_target.rounding:
+            lowest, highest = self._needed_bounds(replay, sampling, replay.sample(batch_size, sampling))
         if lowest < low or highest > high:
             atoms = self.head.spread_atoms(
                 HEADROOM * lowest if lowest < low else low, HEADROOM * highest if highest > high else high
@@ -62,7 +63,8 @@ class SupportFitter:
         rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])
         lowest_reward, highest_reward = float(rewards.min()), float(rewards.max())
         if batch.bonuses is not None:  # never negative
-            rewards, highest_reward = rewards + batch.bonuses.mean(), highest_reward + float(batch.bonuses.max())
+            rewards = rewards + float(batch.bonuses.mean())
+            highest_reward += float(batch.bonuses.max())
         returns = replay.timeline.discounted_returns(rewards, sampling.gamma)
         values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
         values = values.gather(1, batch.actions.unsqueeze(1))

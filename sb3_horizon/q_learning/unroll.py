@@ -1,4 +1,7 @@
-"""Running a network over a batch from replay. Outputs are (trained steps, actions, n_outputs)."""
+"""Running a network over a batch from replay.
+
+Outputs are (trained steps, actions, n_outputs), or (trained steps, n_outputs) for one given action at each step.
+"""
 
 import torch as th
 
@@ -13,12 +16,12 @@ class FeedForwardUnroll:
     def __init__(self, network: QNetwork, batch: Batch) -> None:
         self.network, self.batch = network, batch
 
-    def at_trained_steps(self) -> th.Tensor:
-        with self.network.learning():
-            return self.network.streams(self.network.torso(self.batch.observations))
+    def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
+        with self.network.learning:
+            return self.network.outputs(self.network.torso(self.batch.observations), actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
-        return self.network.streams(self.network.torso(self.batch.later_observations))
+        return self.network.outputs(self.network.torso(self.batch.later_observations))
 
 
 class RecurrentUnroll:
@@ -34,16 +37,16 @@ class RecurrentUnroll:
                 _, warm_states = core.unroll(features, in_order, sequences.burn_in, states[burned])
                 states = states.index_copy(0, burned, warm_states)
             later_features = network.torso(batch.later_observations)
-        with network.learning():
+        with network.learning:
             features = th.cat((network.torso(batch.observations), later_features))
         self.features, _ = core.unroll(features, sequences.cells, sequences.n_steps, states)
 
-    def at_trained_steps(self) -> th.Tensor:
-        with self.network.learning():
-            return self.network.streams(self.features[: self.n_trained])
+    def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
+        with self.network.learning:
+            return self.network.outputs(self.features[: self.n_trained], actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
-        return self.network.streams(self.features.index_select(0, self.bootstrap_rows))
+        return self.network.outputs(self.features.index_select(0, self.bootstrap_rows))
 
 
 def unroll(network: QNetwork, batch: Batch) -> FeedForwardUnroll | RecurrentUnroll:

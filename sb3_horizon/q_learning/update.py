@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch as th
 
-from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.optimization import descend
@@ -48,13 +47,13 @@ class Update:
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
         """The weighted loss, and each trained step's error."""
         online_net, target_net = self.policy.q_net, self.policy.q_net_target
-        head, n_rows = online_net.head, len(batch.actions)
+        head, n_rows = online_net.head, batch.actions.size(0)
         # Unroll both networks, each under its own noise.
-        with th.inference_mode(), target_net.noise.shared(n_rows):
+        with th.inference_mode(), target_net.rounding, target_net.noise.shared(n_rows):
             next_outputs = unroll(target_net, batch).at_bootstrap_steps()
-        with online_net.noise.shared(n_rows):
+        with online_net.rounding, online_net.noise.shared(n_rows):
             online = unroll(online_net, batch)
-            predicted = take_actions(online.at_trained_steps(), batch.actions)
+            predicted = online.at_trained_steps(batch.actions)
             # Select a legal action to bootstrap from, and build the target.
             with th.inference_mode():
                 select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)

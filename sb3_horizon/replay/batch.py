@@ -37,4 +37,4 @@ class Batch(NamedTuple):
     lengths: np.ndarray  # (sequences,): trained steps
     # With a bonus: the observations that the summed rewards led to, and what each added to its reward.
     arrivals: PyTorchObs | None = None
-    bonuses: np.ndarray | None = None
+    bonuses: th.Tensor | None = None

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from sb3_horizon.replay.batch import Batch, Sequences
 from sb3_horizon.replay.frames import EMPTY, FrameStore
@@ -40,7 +41,6 @@ class Replay:
         self.priorities = Priorities(capacity, alpha)
         self.observations = map_parts(lambda shape, dtype: FrameStore(2 * capacity, shape, dtype), shapes, dtypes)
         self.actions = np.zeros(capacity, np.int64)
-        self.terminated = np.zeros(capacity, bool)
         self.states = None if state_shape is None else FrameStore(capacity, state_shape, np.float32)
 
     def size(self) -> int:
@@ -76,15 +76,12 @@ class Replay:
         """
         if len(rewards) != len(self.timeline.newest):
             self.timeline.cut(len(rewards))
-        slots, previous, starts = self.timeline.append(rewards, episode_starts)
+        slots, previous, starts = self.timeline.append(rewards, terminated, episode_starts)
         self.actions[slots] = actions
-        self.terminated[slots] = terminated
-        now = 2 * slots
-        before = np.maximum(2 * previous + 1, EMPTY)
+        entries, follows = _entries(slots, previous)
 
         def write(store: FrameStore, part: np.ndarray, next_part: np.ndarray) -> None:
-            store.write(now, part, follows=before)
-            store.write(now + 1, next_part, follows=now)
+            store.write(entries, np.concatenate((part, next_part)), follows)
 
         map_parts(write, self.observations, observations, next_observations)
         if self.states is not None and states is not None:
@@ -100,30 +97,33 @@ class Replay:
         if self.size() == 0:
             raise ValueError("The replay buffer is empty: collect steps with learn(), or load a saved buffer.")
         starts = self.priorities.draw(batch_size, sampling.rng)
-        walk = self.timeline.walk(starts, batch_size, sampling.n_steps)
+        walk = self.timeline.walk(starts, batch_size, sampling.n_steps, sampling.gamma)
         starts = starts[: len(walk.lengths)]
-        views = sampling.draw_views(len(starts))
-        owners = np.arange(len(starts)).repeat(walk.lengths)  # the sequence of each trained step
+        views, step_views, actions = sampling.draw_views(len(starts)), None, self.actions[walk.slots]
+        if sampling.views.symmetries:
+            step_views = views[walk.owners]
+            actions = sampling.views.action_maps[step_views, actions]
 
-        rewards, arrivals, bonuses = sampling.normalization.rewards(walk.rewards), None, None
+        rewards = sampling.tensor(sampling.normalization.rewards(walk.rewards).dot(sampling.discounts))
+        arrivals = bonuses = None
         if sampling.bonus is not None:
-            slots, windows = walk.rewarded_slots(owners)
-            arrivals = self._observations(2 * slots + 1, np.zeros_like(slots), sampling)
-            bonuses = sampling.bonus(arrivals).cpu().numpy()
-            rewards = rewards + np.where(windows == END, 0, bonuses[windows])
+            slots, windows = walk.rewarded_slots()
+            arrivals = self._observations(2 * slots + 1, None, sampling)
+            bonuses = sampling.bonus(arrivals)
+            weights = sampling.tensor(np.where(windows == END, 0, sampling.discounts))
+            rewards = rewards + (bonuses[sampling.tensor(windows)] * weights).sum(dim=1)
 
         if self.states is None:
-            later_observations = self._observations(2 * walk.last_slots + 1, views[owners], sampling)
-            sequences = None
+            later_observations, sequences = self._observations(2 * walk.last_slots + 1, step_views, sampling), None
         else:
             states = self.states.read(starts)[np.arange(len(starts)), views]
-            later_observations, sequences = self._sequences(walk, owners, views, states, sampling)
+            later_observations, sequences = self._sequences(walk, views, states, sampling)
         return Batch(
-            observations=self._observations(2 * walk.slots, views[owners], sampling),
-            actions=sampling.tensor(sampling.views.action_maps[views[owners], self.actions[walk.slots]]),
-            rewards=sampling.tensor(rewards @ sampling.discounts[:-1]),
-            discounts=sampling.tensor(sampling.discounts[walk.horizons] * ~self.terminated[walk.last_slots]),
-            weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[owners]),
+            observations=self._observations(2 * walk.slots, step_views, sampling),
+            actions=sampling.tensor(actions),
+            rewards=rewards,
+            discounts=sampling.tensor(walk.discounts),
+            weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[walk.owners]),
             later_observations=later_observations,
             sequences=sequences,
             starts=starts,
@@ -136,16 +136,16 @@ class Replay:
         """Set the priorities of a batch's sequences from the errors of its steps."""
         self.priorities.update(batch.starts, sequence_errors(errors, batch.lengths))
 
-    def _observations(self, entries: np.ndarray, views: np.ndarray, sampling: Sampling) -> Any:
+    def _observations(self, entries: np.ndarray, views: np.ndarray | None, sampling: Sampling) -> Any:
         raw = map_parts(lambda store: store.read(entries), self.observations)
         return sampling.observe(raw, views)
 
     def _sequences(
-        self, walk: Walk, owners: np.ndarray, views: np.ndarray, states: np.ndarray, sampling: Sampling
+        self, walk: Walk, views: np.ndarray, states: np.ndarray, sampling: Sampling
     ) -> tuple[Any, Sequences]:
         """Gather what a recurrent network sees around the trained steps. Steps count from the first trained one."""
         n_sequences, burn_in = len(states), self.timeline.burn_in
-        trained_steps = walk.trained_steps(owners)
+        owners, trained_steps = walk.owners, walk.trained_steps()
 
         # From its last trained step on, each link of a chain adds its next observation.
         links = np.arange(walk.chains.shape[1]) - walk.burn_ins[:, None]
@@ -169,3 +169,10 @@ class Replay:
             n_steps=n_steps,
             bootstrap_rows=sampling.tensor(row_at[(trained_steps + walk.horizons) * n_sequences + owners]),
         )
+
+
+@njit(cache=True)
+def _entries(slots: np.ndarray, previous: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of some steps' observations and then of their next ones, and the entry that each follows."""
+    before = np.where(previous == END, EMPTY, 2 * previous + 1)
+    return np.concatenate((2 * slots, 2 * slots + 1)), np.concatenate((before, 2 * slots))

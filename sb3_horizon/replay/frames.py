@@ -43,7 +43,7 @@ class FrameStore:
     def write(self, entries: np.ndarray, values: np.ndarray, follows: np.ndarray) -> None:
         """Set entries to copies of values, sharing what is equal with the entries in ``follows`` (or ``EMPTY``)."""
         shape = (len(entries), self.table.shape[1], self.frames.shape[1])
-        frames = np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).reshape(shape)
+        frames = np.ndarray(shape, np.uint8, np.ascontiguousarray(values, self.dtype))
         if self.n_free < shape[0] * shape[1]:
             self._grow(shape[0] * shape[1])
         self.n_free = _write(self.table, self.frames, self.users, self.free, self.n_free, entries, frames, follows)
@@ -53,7 +53,7 @@ class FrameStore:
 
     def read(self, entries: np.ndarray) -> np.ndarray:
         frames = self.frames.take(self.table.take(entries, axis=0), axis=0)
-        return frames.view(self.dtype).reshape(len(entries), *self.shape)
+        return np.ndarray((len(entries), *self.shape), self.dtype, frames)
 
     def _grow(self, at_least: int) -> None:
         size = len(self.frames)

@@ -1,6 +1,7 @@
 """Proportional prioritisation (Schaul et al., 2016)."""
 
 import numpy as np
+from numba import njit
 
 from sb3_horizon.replay.sum_tree import SumTree
 
@@ -21,15 +22,15 @@ class Priorities:
 
     def admit(self, items: np.ndarray) -> None:
         """Give items the highest priority so far, so that they are drawn soon."""
-        self.tree.set(items, np.full(len(items), self.max_priority))
+        self.tree.set(items, self.max_priority)
 
     def remove(self, items: np.ndarray) -> None:
-        self.tree.set(items, np.zeros(len(items)))
+        self.tree.set(items, 0.0)
 
     def update(self, items: np.ndarray, errors: np.ndarray) -> None:
-        priorities = np.maximum(errors, MIN_ERROR, dtype=np.float64) ** self.alpha
+        priorities, highest = _priorities(errors, self.alpha)
         self.tree.set(items, priorities)
-        self.max_priority = max(self.max_priority, float(priorities.max()))
+        self.max_priority = max(self.max_priority, highest)
 
     def set_alpha(self, alpha: float) -> None:
         """Go on under another exponent, with the priorities that the same errors would have had."""
@@ -43,8 +44,18 @@ class Priorities:
 
     def importance_weights(self, items: np.ndarray, beta: float) -> np.ndarray:
         """Weights that undo the bias of the draw when ``beta`` is 1, scaled so that the largest is 1."""
-        priorities = self.tree.get(items)
-        return ((priorities.min() / priorities) ** beta).astype(np.float32)
+        return _importance_weights(self.tree.get(items), beta)
+
+
+@njit(cache=True)
+def _priorities(errors: np.ndarray, alpha: float) -> tuple[np.ndarray, float]:
+    priorities = np.maximum(errors.astype(np.float64), MIN_ERROR) ** alpha
+    return priorities, priorities.max()
+
+
+@njit(cache=True)
+def _importance_weights(priorities: np.ndarray, beta: float) -> np.ndarray:
+    return ((priorities.min() / priorities) ** beta).astype(np.float32)
 
 
 def sequence_errors(errors: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch as th
 
+from sb3_horizon.devices import CPU, to_device
 from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import Observations, map_parts
 from sb3_horizon.replay.symmetry import Views
@@ -30,21 +31,22 @@ class Sampling:
         views: Views,
         normalization: Normalization,
         rng: np.random.Generator,
-        device: th.device | str = "cpu",
+        device: th.device = CPU,
         bonus: Callable[[Any], th.Tensor] | None = None,
     ) -> None:
-        self.gamma, self.n_steps = gamma, n_steps
-        self.discounts = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
+        self.gamma, self.n_steps = float(gamma), n_steps
+        self.discounts = np.array([gamma**ahead for ahead in range(n_steps)], np.float32)  # of the summed rewards
         self.views, self.normalization, self.rng, self.device = views, normalization, rng, device
         self.bonus = bonus
 
     def draw_views(self, count: int) -> np.ndarray:
-        return self.rng.integers(len(self.views), size=count) if len(self.views) > 1 else np.zeros(count, np.int64)
+        return self.rng.integers(len(self.views), size=count) if self.views.symmetries else np.zeros(count, np.int64)
 
-    def observe(self, raw: Observations, views: np.ndarray) -> Any:
+    def observe(self, raw: Observations, views: np.ndarray | None) -> Any:
         """Turn raw observations, which may be overwritten, into a network's input."""
-        self.views.transform(raw, views)
+        if views is not None:
+            self.views.transform(raw, views)
         return map_parts(self.tensor, self.normalization.observations(raw))
 
     def tensor(self, array: np.ndarray) -> th.Tensor:
-        return th.as_tensor(array, device=self.device)
+        return to_device(array, self.device)

@@ -21,7 +21,7 @@ class SumTree:
     def get(self, items: np.ndarray) -> np.ndarray:
         return self.nodes[self.first_leaf :][items]
 
-    def set(self, items: np.ndarray, weights: np.ndarray) -> None:
+    def set(self, items: np.ndarray, weights: np.ndarray | float) -> None:
         _set(self.nodes, items, weights)
 
     def find(self, fractions: np.ndarray) -> np.ndarray:
@@ -30,10 +30,11 @@ class SumTree:
 
 
 @njit(cache=True)
-def _set(nodes: np.ndarray, items: np.ndarray, weights: np.ndarray) -> None:
+def _set(nodes: np.ndarray, items: np.ndarray, weights: np.ndarray | float) -> None:
+    each = np.broadcast_to(weights, items.shape)
     for i, item in enumerate(items):
         node = len(nodes) // 2 + item
-        nodes[node] = weights[i]
+        nodes[node] = each[i]
         while node > 1:
             node //= 2
             nodes[node] = nodes[2 * node] + nodes[2 * node + 1]  # summed anew, so rounding errors never pile up

@@ -14,21 +14,23 @@ class Walk(NamedTuple):
     chains: np.ndarray  # (sequences, sequence_length + n_steps - 1): slots, then END
     burn_ins: np.ndarray  # (sequences,): the steps before the first trained one
     lengths: np.ndarray  # (sequences,): the number of trained steps
+    owners: np.ndarray  # (steps,): the sequence of each
     slots: np.ndarray  # (steps,)
     rewards: np.ndarray  # (steps, n_steps), 0 past the horizon
     horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends
     last_slots: np.ndarray  # (steps,): the slot whose next observation is bootstrapped from
+    discounts: np.ndarray  # (steps,): what the value of that observation counts for, 0 after termination
 
-    def trained_steps(self, owners: np.ndarray) -> np.ndarray:
-        """Each step's rank among the trained ones of its sequence, which ``owners`` names."""
-        return np.arange(len(owners)) - (np.cumsum(self.lengths) - self.lengths)[owners]
+    def trained_steps(self) -> np.ndarray:
+        """Each step's rank among the trained ones of its sequence."""
+        return np.arange(len(self.owners)) - (self.lengths.cumsum() - self.lengths)[self.owners]
 
-    def rewarded_slots(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rewarded_slots(self) -> tuple[np.ndarray, np.ndarray]:
         """The slots that ``rewards`` come from, once for each sequence, and each reward's index in them or ``END``."""
         rewarded = (self.chains != END) & (np.arange(self.chains.shape[1]) >= self.burn_ins[:, None])
         indices = np.where(rewarded, rewarded.cumsum().reshape(rewarded.shape) - 1, END)
-        columns = (self.burn_ins[owners] + self.trained_steps(owners))[:, None] + np.arange(self.rewards.shape[1])
-        return self.chains[rewarded], indices[owners[:, None], columns]
+        columns = (self.burn_ins[self.owners] + self.trained_steps())[:, None] + np.arange(self.rewards.shape[1])
+        return self.chains[rewarded], indices[self.owners[:, None], columns]
 
 
 class Timeline:
@@ -50,6 +52,7 @@ class Timeline:
         self.stride = max((sequence_length - burn_in) // 2, 1)
         self.n_added = 0
         self.rewards = np.zeros(capacity, np.float32)
+        self.terminated = np.zeros(capacity, bool)
         self.successors = np.zeros(capacity, np.int32)
         self.offsets = np.zeros(capacity, np.int32)  # since the start of the chain
         self.cut(n_envs=0)
@@ -66,26 +69,27 @@ class Timeline:
             )
         self.newest = np.full(n_envs, END)
 
-    def append(self, rewards: np.ndarray, episode_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def append(
+        self, rewards: np.ndarray, terminated: np.ndarray, episode_starts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Add one step of each environment.
 
         :return: their slots, the slots before them (or ``END``), and the starts of the sequences that train on them
         """
-        previous = np.where(episode_starts, END, self.newest)
-        self.newest, starts = _link(
-            self.successors, self.offsets, previous, self.n_added, self.sequence_length, self.burn_in, self.stride
-        )
-        self.rewards[self.newest] = rewards
-        self.n_added += len(rewards)
-        return self.newest, previous, starts
+        previous, shape = self.newest, (self.sequence_length, self.burn_in, self.stride)
+        previous[episode_starts] = END
+        slots, starts = _link(self.successors, self.offsets, previous, self.n_added, *shape)
+        self.rewards[slots], self.terminated[slots], self.newest = rewards, terminated, slots
+        self.n_added += len(slots)
+        return slots, previous, starts
 
     def can_start(self, slots: np.ndarray) -> np.ndarray:
         return self.offsets[slots] % self.stride == 0
 
-    def walk(self, starts: np.ndarray, n_trained: int, n_steps: int) -> Walk:
+    def walk(self, starts: np.ndarray, n_trained: int, n_steps: int, gamma: float) -> Walk:
         """Follow as many of ``starts`` as it takes to reach ``n_trained`` trained steps."""
-        stored = self.successors, self.offsets, self.rewards
-        return Walk(*_walk(*stored, starts, n_trained, self.sequence_length, self.burn_in, n_steps))
+        stored = self.successors, self.offsets, self.rewards, self.terminated
+        return Walk._make(_walk(*stored, starts, n_trained, self.sequence_length, self.burn_in, n_steps, gamma))
 
     def discounted_returns(self, rewards: np.ndarray, gamma: float) -> np.ndarray:
         """Sum ``rewards``, one for each filled slot, from each slot to the end of its chain."""
@@ -122,11 +126,13 @@ def _walk(
     successors: np.ndarray,
     offsets: np.ndarray,
     stored_rewards: np.ndarray,
+    terminated: np.ndarray,
     starts: np.ndarray,
     n_trained: int,
     sequence_length: int,
     burn_in: int,
     n_steps: int,
+    gamma: float,
 ) -> tuple[np.ndarray, ...]:
     most = n_trained + sequence_length
     chains = np.full((len(starts), sequence_length + n_steps - 1), END)
@@ -148,7 +154,9 @@ def _walk(
                 rewards[row, ahead] = stored_rewards[chain[step + ahead]]
             row += 1
         n += 1
-    return chains[:n], burn_ins[:n], lengths[:n], slots[:row], rewards[:row], horizons[:row], last_slots[:row]
+    owners, horizons, last_slots = np.arange(n).repeat(lengths[:n]), horizons[:row], last_slots[:row]
+    discounts = (gamma**horizons * ~terminated[last_slots]).astype(np.float32)
+    return chains[:n], burn_ins[:n], lengths[:n], owners, slots[:row], rewards[:row], horizons, last_slots, discounts
 
 
 @njit(cache=True)

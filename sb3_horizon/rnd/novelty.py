@@ -13,11 +13,12 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 from torch.nn import functional as F
 
+from sb3_horizon.devices import to_device
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.optimization import descend
 from sb3_horizon.networks.torsos import NATURE_MIN_SIDE, NatureConvolutions, fits_nature_cnn
-from sb3_horizon.replay.observations import Observations, chunks, count_rows, get_rows, map_parts
+from sb3_horizon.replay.observations import Observations, chunks, count_rows, map_parts
 from sb3_horizon.rnd.stacking import WHOLE, Stacks, find_stacks, named_parts, newest_frame
 from sb3_horizon.rnd.statistics import Moments, RunningReturns
 
@@ -103,7 +104,7 @@ class Novelty(nn.Module):
 
     @property
     def is_warm(self) -> bool:
-        return int(self.return_moments.count) >= self.warm_up
+        return self.return_moments.count >= self.warm_up
 
     @th.no_grad()
     def observe(self, observations: Observations | PyTorchObs, n_envs: int) -> th.Tensor:
@@ -128,7 +129,8 @@ class Novelty(nn.Module):
         """Train the predictor on a random share of a batch, or of these rows of it, and give the loss."""
         rows = np.arange(count_rows(observations)) if rows is None else rows
         rows = np.random.permutation(rows)[: max(round(self.batch_share * len(rows)), 1)]
-        frames = self._whitened(map_parts(self._tensor, get_rows(observations, rows)))
+        picked = map_parts(lambda part: part[self._tensor(rows) if th.is_tensor(part) else rows], observations)
+        frames = self._whitened(map_parts(self._tensor, picked))
         loss = F.mse_loss(self.predictor(frames), self.target(frames))
         self.optimizer.param_groups[0]["lr"] = self.learning_rate  # loading brings back the saved one
         descend(self.optimizer, loss, max_grad_norm=None)
@@ -139,7 +141,8 @@ class Novelty(nn.Module):
         return (map_parts(self._tensor, chunk) for chunk in chunks(observations))
 
     def _tensor(self, part: np.ndarray | th.Tensor) -> th.Tensor:
-        return th.as_tensor(part, device=self.return_moments.mean.device)
+        device = self.return_moments.mean.device
+        return to_device(part, device) if isinstance(part, np.ndarray) else part.to(device)
 
     def _frames(self, observations: PyTorchObs) -> list[th.Tensor]:
         parts = observations if isinstance(observations, dict) else {WHOLE: observations}

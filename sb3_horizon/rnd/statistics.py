@@ -8,22 +8,22 @@ WHITENING_CLIP = 5
 
 
 class Moments(nn.Module):
-    """The mean and variance of all rows so far. Being buffers, they are saved and moved with a model."""
+    """The mean and variance of all rows so far. They are saved and moved with a model."""
 
-    count: th.Tensor
     mean: th.Tensor
     variance: th.Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.register_buffer("count", th.tensor(0))
+        self.count = 0  # on the host, so that reading it waits for no device
         self.register_buffer("mean", th.zeros(shape))
         self.register_buffer("variance", th.ones(shape))
 
     def update(self, rows: th.Tensor) -> None:
         mean = rows.mean(dim=0)
         variance, shift = (rows - mean).square_().mean(dim=0), mean - self.mean
-        share = len(rows) / self.count.add_(len(rows))
+        self.count += len(rows)
+        share = len(rows) / self.count
         self.variance.lerp_(variance + (1 - share) * shift.square(), share)
         self.mean.lerp_(mean, share)
 
@@ -32,6 +32,12 @@ class Moments(nn.Module):
 
     def whiten(self, rows: th.Tensor) -> th.Tensor:
         return self.scale(rows - self.mean).clamp_(-WHITENING_CLIP, WHITENING_CLIP)
+
+    def get_extra_state(self) -> th.Tensor:
+        return th.tensor(self.count)
+
+    def set_extra_state(self, state: th.Tensor) -> None:
+        self.count = int(state)
 
 
 class RunningReturns(nn.Module):

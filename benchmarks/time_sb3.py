@@ -1,14 +1,30 @@
-"""Our side of benchmarks/speed.py."""
+"""The sides of benchmarks/speed.py that have SB3's interface."""
+
+from functools import partial
 
 import torch as th
+from sb3_contrib import QRDQN
+from stable_baselines3 import DQN
 from stable_baselines3.common.env_util import make_vec_env
 from workloads import BUFFER_SIZE, LEARNING_RATE, UPDATES_PER_TARGET_SYNC, WARM_UP_TRANSITIONS, read_arguments, serve
 
-from sb3_horizon import Rainbow
+from sb3_horizon import HDQN, QLearner, Rainbow
 
-work, threads, seed = read_arguments()
+EPSILON = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}  # as for most of a real run
+ALGORITHMS = {
+    "Rainbow": Rainbow,
+    "float32": partial(Rainbow, precision="float32"),
+    "compiled": partial(Rainbow, compile=True),
+    "HDQN": HDQN,
+    "scalar": partial(QLearner, **EPSILON),
+    "DQN": partial(DQN, **EPSILON),
+    "quantile": partial(QLearner, distribution="quantile", n_atoms=200, max_grad_norm=None, **EPSILON),
+    "QRDQN": partial(QRDQN, **EPSILON),
+}
+
+side, work, threads, seed = read_arguments()
 th.set_num_threads(threads)
-model = Rainbow(
+model = ALGORITHMS[side](
     "CnnPolicy" if work.env == "pixels" else "MlpPolicy",
     make_vec_env(work.make_env, work.n_envs),
     learning_rate=LEARNING_RATE,
