@@ -14,7 +14,7 @@ EPSILON = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}  # as
 ALGORITHMS = {
     "Rainbow": Rainbow,
     "float32": partial(Rainbow, precision="float32"),
-    "compiled": partial(Rainbow, compile=True),
+    "compiled": partial(Rainbow, torch_compile=True),
     "HDQN": HDQN,
     "scalar": partial(QLearner, **EPSILON),
     "DQN": partial(DQN, **EPSILON),

@@ -51,18 +51,23 @@ optimizer = th.optim.Adam(loss.parameters(), LEARNING_RATE)
 replay = TensorDictPrioritizedReplayBuffer(
     alpha=0.6,
     beta=0.4,
-    storage=LazyTensorStorage(BUFFER_SIZE, ndim=2),
-    transform=MultiStepTransform(n_steps=3, gamma=GAMMA),
+    storage=LazyTensorStorage(BUFFER_SIZE),
     batch_size=work.batch,
 )
 rollouts = iter(Collector(env, actor, frames_per_batch=work.every))
-for _ in range(WARM_UP_TRANSITIONS // work.every):
-    replay.extend(next(rollouts).exclude("action_value"))
+multi_step = MultiStepTransform(n_steps=3, gamma=GAMMA)
+
+
+def collect() -> None:
+    """The transform stands outside the buffer, since a prioritised one fails on the steps that it holds back."""
+    steps = multi_step.inv(next(rollouts).exclude("action_value"))
+    if steps is not None:
+        replay.extend(steps.reshape(-1))
 
 
 def train(transitions: int) -> None:
     for _ in range(transitions // work.every):
-        replay.extend(next(rollouts).exclude("action_value"))
+        collect()
         batch = replay.sample()
         batch["steps_to_next_obs"] = batch["steps_to_next_obs"].view(-1, 1)
         optimizer.zero_grad()
@@ -73,4 +78,6 @@ def train(transitions: int) -> None:
         actor.apply(reset_noise)
 
 
+for _ in range(WARM_UP_TRANSITIONS // work.every):
+    collect()
 serve(work, train)

@@ -15,7 +15,7 @@ from sb3_horizon.networks.shortcuts import parameter
 
 Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
-MIN_LARGE_MULTIPLICATIONS = 2_000_000  # below this, overheads outweigh the speed
+MIN_LARGE_MULTIPLICATIONS = 3_000_000  # below this, overheads outweigh the speed
 MIN_ROUNDED_ROWS = 32  # with fewer, rounding the weight takes longer than it saves
 # The second factor is repacked at each call. So a weight goes first if it has this many times the batch's rows.
 MIN_ROWS_RATIO_TO_SWAP = 8
@@ -25,7 +25,7 @@ def linear(
     inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None = None, rounding: Rounding | None = None
 ) -> th.Tensor:
     """What ``F.linear`` gives, up to rounding."""
-    if inputs.numel() * weight.size(0) < MIN_LARGE_MULTIPLICATIONS and weight.dtype is inputs.dtype:
+    if inputs.numel() * weight.shape[0] < MIN_LARGE_MULTIPLICATIONS and weight.dtype is inputs.dtype:
         return F.linear(inputs, weight, bias)
     if rounds(inputs.numel() // weight.size(1), weight, rounding):
         product = _rounded_product

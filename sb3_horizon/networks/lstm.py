@@ -4,6 +4,7 @@ import torch as th
 from torch import nn
 
 from sb3_horizon.networks.noisy import current_parameters
+from sb3_horizon.networks.shortcuts import call, child
 
 MAX_FORGET_BIAS = 4.0  # units start out with memories of 2 to about 50 steps
 
@@ -18,6 +19,8 @@ class LSTMCore(nn.Module):
     :param bypass: whether the torso's features are passed on beside the LSTM's output. With features per action,
         (batch, actions, features), they have to be: the LSTM sees their mean.
     """
+
+    gates: nn.Linear = child()
 
     def __init__(self, features_dim: int, hidden_size: int, bypass: bool) -> None:
         super().__init__()
@@ -37,16 +40,24 @@ class LSTMCore(nn.Module):
     def forward(self, features: th.Tensor, state: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         """Take one step. Unlike :meth:`unroll`, this allows each row its own noise."""
         hidden, cell = state.unbind(1)
-        admit, keep, candidate, emit = self.gates(th.cat((self._pool(features), hidden), dim=1)).chunk(4, dim=1)
-        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
-        hidden = emit.sigmoid() * cell.tanh()
+        gates = call(self.gates, th.cat((self._pool(features), hidden), dim=1)).view(-1, 4, self.hidden_size)
+        admit, keep, _, emit = gates.sigmoid().unbind(1)
+        cell = th.addcmul(keep * cell, admit, gates[:, 2].tanh())
+        hidden = emit * cell.tanh()
         return self._join(hidden, features), th.stack((hidden, cell), dim=1)
 
+    def fused_weights(self) -> list[th.Tensor]:
+        """The gates' current weights, noise included, as torch's fused kernel takes them."""
+        weight, bias = current_parameters(self.gates)
+        halves = weight.split([self.features_dim, self.hidden_size], dim=1)
+        return [*(half.contiguous() for half in halves), bias, th.zeros_like(bias)]
+
     def unroll(
-        self, features: th.Tensor, cells: th.Tensor, n_steps: int, state: th.Tensor
+        self, weights: list[th.Tensor], features: th.Tensor, cells: th.Tensor, n_steps: int, state: th.Tensor
     ) -> tuple[th.Tensor, th.Tensor]:
         """Run sequences through torch's fused kernel. Padding exists only in here, after each sequence's end.
 
+        :param weights: from :meth:`fused_weights`
         :param features: (rows, features), the steps of all sequences, in any order
         :param cells: (rows,), each row's place in a flattened grid of (n_steps, sequences)
         :param n_steps: the length of the longest sequence
@@ -54,12 +65,10 @@ class LSTMCore(nn.Module):
         :return: an output for each row, and the state after ``n_steps`` steps
         """
         grid = features.new_zeros(n_steps * len(state), self.features_dim).index_copy_(0, cells, self._pool(features))
-        weight, bias = current_parameters(self.gates)
-        weights = [part.contiguous() for part in weight.split([self.features_dim, self.hidden_size], dim=1)]
         outputs, hidden, cell = th.lstm(
             grid.view(n_steps, len(state), -1),
             state.transpose(0, 1).contiguous().chunk(2),
-            [*weights, bias, th.zeros_like(bias)],
+            weights,
             has_biases=True,
             num_layers=1,
             dropout=0.0,

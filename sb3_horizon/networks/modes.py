@@ -1,5 +1,8 @@
 """Switching dropout and batch normalisation on for the trained steps alone."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
 import torch as th
 from torch import nn
 
@@ -13,17 +16,22 @@ from sb3_horizon.networks.streams import Streams
 MODELESS = {Linear, NoisyLinear, InPlaceReLU, nn.Flatten, Flattener, Layers, Convolutions, nn.ModuleList, Streams}
 
 
-class TrainingMode:
-    """Puts modules in training mode for a ``with`` block, if gradients are on. Targets are built with both off."""
+def with_modes(*modules: nn.Module) -> list[nn.Module]:
+    """Those that may act otherwise in training mode."""
+    return [module for module in modules if not set(map(type, module.modules())) <= MODELESS | PLAIN_LAYERS]
 
-    def __init__(self, *modules: nn.Module) -> None:
-        modeless = MODELESS | PLAIN_LAYERS
-        self.modules = [module for module in modules if not modeless.issuperset(map(type, module.modules()))]
 
-    def __enter__(self) -> None:
-        for module in self.modules:
-            module.train(th.is_grad_enabled())
+def training_mode(modules: list[nn.Module]) -> AbstractContextManager:
+    """Training mode for a ``with`` block, if gradients are on. So targets are built without it."""
+    return _training_mode(modules) if modules and th.is_grad_enabled() else nullcontext()
 
-    def __exit__(self, *_: object) -> None:
-        for module in self.modules:
+
+@contextmanager
+def _training_mode(modules: list[nn.Module]) -> Iterator[None]:
+    try:
+        for module in modules:
+            module.train()
+        yield
+    finally:
+        for module in modules:
             module.eval()

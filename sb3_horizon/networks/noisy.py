@@ -21,7 +21,7 @@ class Draw:
     """A layer's noise while it is on. It is no module, since setting a module's attributes is slow."""
 
     factors: Factors | None = None
-    parameters: tuple[th.Tensor, th.Tensor] | None = None  # the noisy weight and bias, once worked out
+    parameters: tuple[th.Tensor, th.Tensor] | None = None  # or else the noisy weight and bias, worked out
 
 
 class NoisyLinear(Linear):
@@ -64,9 +64,8 @@ def current_parameters(layer: nn.Linear) -> tuple[th.Tensor, th.Tensor]:
     """The weight and bias that a plain or noisy layer applies to every row right now."""
     if not isinstance(layer, NoisyLinear):
         return layer.weight, layer.bias
-    if layer.draw.parameters is None and layer.draw.factors is not None:
-        with th.set_grad_enabled(layer.weight.requires_grad):  # kept for later calls, which may want the gradient
-            layer.draw.parameters = layer.noisy_parameters(*layer.draw.factors)
+    if layer.draw.factors is not None:
+        return layer.noisy_parameters(*layer.draw.factors)
     return layer.draw.parameters or (layer.weight, layer.bias)
 
 

@@ -1,19 +1,13 @@
 """One clipped gradient step."""
 
 import math
+from typing import Any
 
 import torch as th
 
+from sb3_horizon.networks.shortcuts import without_gradients
+
 ONE = th.tensor(1.0, dtype=th.float32, device="cpu")
-LARGEST_HEAP_BLOCK = 31 << 20  # bytes: just under the most that glibc's thresholds adapt to
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each update's gradients back to the system, only to fault them in again for the next.
-
-    It keeps up to twice the size of the largest block that it has seen freed. The block is never touched.
-    """
-    th.empty(LARGEST_HEAP_BLOCK, dtype=th.uint8)
 
 
 def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:
@@ -26,11 +20,10 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
     for parameter in parameters:
         parameter.grad = None
     loss.backward()
-    gradients = [gradient for parameter in parameters if (gradient := parameter.grad) is not None]
-    if len(gradients) < len(parameters):
-        parameters = [parameter for parameter in parameters if parameter.grad is not None]
-    states = [optimizer.state.get(parameter, {}) for parameter in parameters]
-    if not (loss.is_cpu and _is_plain_fused_adam(optimizer) and all(states)):
+    gradients: list[Any] = [parameter.grad for parameter in optimizer.state]
+    states = optimizer.state.values()
+    is_settled = len(states) == len(parameters) and all(states) and all(gradient is not None for gradient in gradients)
+    if not (is_settled and loss.is_cpu and _is_plain_fused_adam(optimizer)):
         if max_grad_norm is not None:
             th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
         optimizer.step()
@@ -38,14 +31,14 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
 
     group = optimizer.param_groups[0]
     steps = [state["step"] for state in states]
-    with th.inference_mode():
+    with without_gradients():
         excess = None
         if max_grad_norm is not None:
             norm = math.hypot(*map(float, th._foreach_norm(gradients)))
             excess = None if norm <= max_grad_norm else ONE * norm / max_grad_norm
         th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(
-            parameters,
+            list(optimizer.state),
             gradients,
             [state["exp_avg"] for state in states],
             [state["exp_avg_sq"] for state in states],

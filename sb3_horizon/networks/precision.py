@@ -26,7 +26,7 @@ def survives_rounding(space: spaces.Space) -> bool:
 
 
 class Rounding:
-    """A network's switch for bfloat16.
+    """A policy's switch for bfloat16.
 
     It is on only inside a ``with`` block, and only if ``enabled``. The learner opens those, so ``predict`` is exact.
     """

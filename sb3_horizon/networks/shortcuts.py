@@ -1,7 +1,8 @@
 """Ways past ``nn.Module``'s bookkeeping, which for a small network costs as much as its arithmetic."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import Any
 
 import torch as th
@@ -16,6 +17,16 @@ def call(module: nn.Module, inputs: Any) -> Any:
     if module._forward_hooks or module._forward_pre_hooks or module._backward_hooks:
         return module(inputs)
     return module.forward(inputs)
+
+
+def without_gradients() -> AbstractContextManager:
+    """``th.inference_mode()`` without its Python layers, or ``th.no_grad()`` for the compiler, which lacks the former."""
+    return th.no_grad() if th.compiler.is_dynamo_compiling() else th._C._InferenceMode(True)
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return th.compile(function)
 
 
 class Registered:
@@ -64,7 +75,7 @@ class InPlaceReLU(nn.ReLU):
 
 class Flattener(FlattenExtractor):
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        return observations.flatten(1)
+        return observations if observations.dim() == 2 else observations.flatten(1)
 
 
 def streamline(network: nn.Module) -> None:
@@ -81,7 +92,7 @@ def preprocessor(space: spaces.Space, normalize_images: bool) -> Callable[[Any],
 
 
 def _as_float(observations: th.Tensor) -> th.Tensor:
-    return observations.float()
+    return observations if observations.dtype is th.float32 else observations.float()
 
 
 def _scale_image(images: th.Tensor) -> th.Tensor:

@@ -45,22 +45,22 @@ class Streams(nn.Module):
         # The streams give rows of outputs. A dueling action's are those of its own row, plus this weighted sum of all.
         advantage, value = -1 / n_actions, 1 / n_actions if per_action else 1
         weights = [advantage, value] * n_actions if per_action else [advantage] * n_actions + [value]
-        self.register_buffer("baseline", th.tensor([[weights]]), persistent=False)
+        self.register_buffer("baseline", th.tensor(weights).unsqueeze(1), persistent=False)
 
     def forward(self, features: th.Tensor) -> th.Tensor:
         rows = self._rows(features)
         if not self.dueling:
             return rows
         advantages = rows[:, ::2] if self.per_action else rows.narrow(1, 0, self.n_actions)
-        return advantages + self.baseline.expand(rows.size(0), 1, -1).bmm(rows)
+        return advantages + (self.baseline * rows).sum(1, True)
 
     def at(self, features: th.Tensor, actions: th.Tensor) -> th.Tensor:
         """One action's outputs in each row, (batch, n_outputs), with a gradient that takes fewer steps."""
         if not self.dueling:
             return take_actions(self._rows(features), actions)
         own_rows = (2 * actions if self.per_action else actions).view(-1, 1, 1)
-        weights = self.baseline.expand(own_rows.size(0), 1, -1).scatter(2, own_rows, 1 - 1 / self.n_actions)
-        return weights.bmm(self._rows(features)).squeeze(1)
+        weights = self.baseline.expand(own_rows.size(0), -1, 1).scatter(1, own_rows, 1 - 1 / self.n_actions)
+        return (weights * self._rows(features)).sum(1)
 
     def _rows(self, features: th.Tensor) -> th.Tensor:
         parts = [call(stream, features) for stream in self.streams]

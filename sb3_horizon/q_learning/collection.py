@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_horizon.devices import to_device
 from sb3_horizon.networks.lstm import LSTMCore
+from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.replay.buffer import Replay
@@ -170,13 +171,13 @@ class Collector(OffPolicyAlgorithm):
     ) -> tuple[np.ndarray, np.ndarray]:
         self._step_unfinished = True
         epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
-        network = self.policy.q_net
-        with th.inference_mode(), network.rounding:
+        core = self.policy.q_net.core
+        with without_gradients(), self.policy.rounding:
             observations = map_parts(self._tensor, self._last_obs)
-            if network.core is None:
+            if core is None:
                 indices, _ = self.policy.act(observations, None, True, epsilon)
             else:
-                indices = self._act_and_remember(network.core, observations, epsilon)
+                indices = self._act_and_remember(core, observations, epsilon)
         actions = indices.cpu().numpy()
         start = self.action_space.start
         return actions + start if start else actions, actions

@@ -13,8 +13,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
+from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
-from sb3_horizon.networks.optimization import keep_freed_memory
 from sb3_horizon.networks.precision import uses_bfloat16
 from sb3_horizon.q_learning.checks import check_arguments
 from sb3_horizon.q_learning.collection import Collector
@@ -86,6 +86,7 @@ class QLearner(Collector):
     :param rnd_warm_up: the transitions that only fit the whitening and the scale, with no bonus
     :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16 on
         processors that have instructions for it. Weights, losses, targets and ``predict`` are always float32.
+    :param torch_compile: whether ``torch.compile`` fuses the loss and its gradient. It needs a C++ compiler.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -152,6 +153,7 @@ class QLearner(Collector):
         rnd_batch_share: float = 0.25,
         rnd_warm_up: int = 1024,
         precision: str = "auto",
+        torch_compile: bool = False,
     ) -> None:
         super().__init__(
             policy,
@@ -210,6 +212,7 @@ class QLearner(Collector):
         self.rnd_batch_share = rnd_batch_share
         self.rnd_warm_up = rnd_warm_up
         self.precision = precision
+        self.torch_compile = torch_compile
         self.exploration_rate = 0.0
         self._n_calls = 0
         self._n_updates_at_start = 0
@@ -249,8 +252,7 @@ class QLearner(Collector):
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
         ).to(self.device)
-        for network in (self.q_net, self.q_net_target):
-            network.rounding.enabled = uses_bfloat16(self.precision, self.device)
+        self.policy.rounding.enabled = uses_bfloat16(self.precision, self.device)
         self.novelty = make_novelty(self) if self.rnd else None
         head = self.q_net.head
         self._support_fitter = None
@@ -287,7 +289,9 @@ class QLearner(Collector):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()
-        update = Update(self.policy, self.double_q, self.kl_priorities, self.max_grad_norm, self.novelty)
+        update = Update(
+            self.policy, self.double_q, self.kl_priorities, self.max_grad_norm, self.novelty, self.torch_compile
+        )
         beta = self.beta_schedule(self._current_progress_remaining)
         self._update_learning_rate(self.policy.optimizer)
         self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone

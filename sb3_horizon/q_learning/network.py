@@ -14,7 +14,7 @@ from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
-from sb3_horizon.networks.modes import TrainingMode
+from sb3_horizon.networks.modes import with_modes
 from sb3_horizon.networks.noisy import Noise, add_noise
 from sb3_horizon.networks.precision import Rounding, survives_rounding
 from sb3_horizon.networks.shortcuts import Layers, call, child, preprocessor, streamline
@@ -57,6 +57,7 @@ class QNetwork(nn.Module):
         lstm_hidden_size: int,
         lstm_bypass: bool,
         normalize_images: bool,
+        rounding: Rounding,
     ) -> None:
         super().__init__()
         self.observation_space = observation_space
@@ -78,10 +79,9 @@ class QNetwork(nn.Module):
         convert_convolutions(self)
         streamline(self)
         self.noise = Noise(self)
-        self.rounding = Rounding()
         for module in self._tolerant_modules():
-            module.rounding = self.rounding
-        self.learning = TrainingMode(self.features_extractor, self.mlp, self.streams)
+            module.rounding = rounding
+        self.parts_with_modes = with_modes(self.features_extractor, self.mlp, self.streams)
 
     def _tolerant_modules(self) -> list[Linear | Convolutions]:
         """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""
@@ -112,7 +112,7 @@ class QNetwork(nn.Module):
         """Give the Q-values and the next recurrent state. A state of None is the initial one."""
         features = self.torso(observations)
         if (core := self.core) is not None:
-            features, state = core(features, core.initial_state(features.size(0)) if state is None else state)
+            features, state = core.forward(features, core.initial_state(features.size(0)) if state is None else state)
         return self.head.expectation(self.outputs(features)), state
 
     def forward(self, observations: PyTorchObs) -> th.Tensor:

@@ -15,7 +15,8 @@ from torch import nn
 from sb3_horizon.devices import to_device
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.masks import check_mask_space, observed_mask
-from sb3_horizon.networks.shortcuts import child
+from sb3_horizon.networks.precision import Rounding
+from sb3_horizon.networks.shortcuts import child, without_gradients
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
@@ -97,6 +98,7 @@ class QPolicy(BasePolicy):
         self.n_actions = int(action_space.n)
         check_mask_space(observation_space, action_space)
 
+        self.rounding = Rounding()
         self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
         self.q_net_target.load_state_dict(self.q_net.state_dict())
         self.q_net_target.requires_grad_(False)
@@ -111,7 +113,8 @@ class QPolicy(BasePolicy):
         return cls.extractor_class
 
     def make_q_net(self) -> QNetwork:
-        return QNetwork(self.observation_space, self.n_actions, self.make_features_extractor(), **self.net_args)
+        extractor = self.make_features_extractor()
+        return QNetwork(self.observation_space, self.n_actions, extractor, rounding=self.rounding, **self.net_args)
 
     def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, actions), true where legal, or None if all are. Override it to derive masks from observations."""
@@ -160,7 +163,7 @@ class QPolicy(BasePolicy):
             if episode_start is not None:
                 stacked[np.asarray(episode_start, bool).reshape(-1)] = 0
             memory = th.as_tensor(stacked, device=self.device)
-        with th.inference_mode():
+        with without_gradients():
             indices, memory = self.act(observations, memory, not deterministic, epsilon)
         if memory is not None:
             state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))

@@ -34,7 +34,7 @@ class SupportFitter:
             return
         self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
         low, high = self.head.atoms[[0, -1]].tolist()
-        with self.policy.q_net_target.rounding:
+        with self.policy.rounding:
             lowest, highest = self._needed_bounds(replay, sampling, replay.sample(batch_size, sampling))
         if lowest < low or highest > high:
             atoms = self.head.spread_atoms(

@@ -6,8 +6,10 @@ Outputs are (trained steps, actions, n_outputs), or (trained steps, n_outputs) f
 import torch as th
 
 from sb3_horizon.networks.lstm import LSTMCore
+from sb3_horizon.networks.modes import training_mode
 from sb3_horizon.q_learning.network import QNetwork
 from sb3_horizon.replay.batch import Batch, Sequences
+from sb3_horizon.replay.observations import map_parts
 
 
 class FeedForwardUnroll:
@@ -17,7 +19,7 @@ class FeedForwardUnroll:
         self.network, self.batch = network, batch
 
     def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
-        with self.network.learning:
+        with training_mode(self.network.parts_with_modes):
             return self.network.outputs(self.network.torso(self.batch.observations), actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
@@ -29,24 +31,28 @@ class RecurrentUnroll:
 
     def __init__(self, network: QNetwork, core: LSTMCore, batch: Batch, sequences: Sequences) -> None:
         self.network, self.n_trained, self.bootstrap_rows = network, len(batch.actions), sequences.bootstrap_rows
-        states, burned = sequences.states, sequences.burned
+        weights, states, burned = core.fused_weights(), sequences.states, sequences.burned
         with th.no_grad():
+            untrained = map_parts(_join, sequences.burn_in_observations, batch.later_observations)
+            features, later_features = network.torso(untrained).tensor_split([sequences.burn_in * len(burned)])
             if len(burned):
-                features = network.torso(sequences.burn_in_observations)
                 in_order = th.arange(len(features), device=features.device)
-                _, warm_states = core.unroll(features, in_order, sequences.burn_in, states[burned])
+                _, warm_states = core.unroll(weights, features, in_order, sequences.burn_in, states[burned])
                 states = states.index_copy(0, burned, warm_states)
-            later_features = network.torso(batch.later_observations)
-        with network.learning:
+        with training_mode(network.parts_with_modes):
             features = th.cat((network.torso(batch.observations), later_features))
-        self.features, _ = core.unroll(features, sequences.cells, sequences.n_steps, states)
+        self.features, _ = core.unroll(weights, features, sequences.cells, sequences.n_steps, states)
 
     def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
-        with self.network.learning:
+        with training_mode(self.network.parts_with_modes):
             return self.network.outputs(self.features[: self.n_trained], actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
         return self.network.outputs(self.features.index_select(0, self.bootstrap_rows))
+
+
+def _join(*tensors: th.Tensor) -> th.Tensor:
+    return th.cat(tensors)
 
 
 def unroll(network: QNetwork, batch: Batch) -> FeedForwardUnroll | RecurrentUnroll:

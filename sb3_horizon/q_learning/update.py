@@ -8,6 +8,8 @@ import torch as th
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.optimization import descend
+from sb3_horizon.networks.shortcuts import compiled, without_gradients
+from sb3_horizon.q_learning.network import QNetwork
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.q_learning.unroll import unroll
 from sb3_horizon.replay.batch import Batch
@@ -25,6 +27,7 @@ class Update:
     kl_priorities: bool
     max_grad_norm: float | None
     novelty: Novelty | None = None
+    torch_compile: bool = False
 
     def __call__(self, replay: Replay, sampling: Sampling, batch_size: int, beta: float) -> float:
         """Sample, step down the loss, reprioritise, and return that loss."""
@@ -45,25 +48,28 @@ class Update:
         return float(results[0])
 
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
-        """The weighted loss, and each trained step's error."""
-        online_net, target_net = self.policy.q_net, self.policy.q_net_target
-        head, n_rows = online_net.head, batch.actions.size(0)
-        # Unroll both networks, each under its own noise.
-        with th.inference_mode(), target_net.rounding, target_net.noise.shared(n_rows):
+        """The weighted loss, and each trained step's error. Each network has noise of its own."""
+        online_net, target_net, n_rows = self.policy.q_net, self.policy.q_net_target, batch.actions.size(0)
+        loss = compiled(Update._loss) if self.torch_compile else Update._loss
+        with self.policy.rounding, target_net.noise.shared(n_rows), online_net.noise.shared(n_rows):
+            return loss(self, online_net, target_net, batch)
+
+    def _loss(self, online_net: QNetwork, target_net: QNetwork, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
+        head = online_net.head
+        # Unroll both networks.
+        online = unroll(online_net, batch)
+        predicted = online.at_trained_steps(batch.actions)
+        with without_gradients():
             next_outputs = unroll(target_net, batch).at_bootstrap_steps()
-        with online_net.rounding, online_net.noise.shared(n_rows):
-            online = unroll(online_net, batch)
-            predicted = online.at_trained_steps(batch.actions)
             # Select a legal action to bootstrap from, and build the target.
-            with th.inference_mode():
-                select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
-                chosen = double_q(select_by, next_outputs, self._legal_at_bootstrap_steps(batch))
-                target = head.target(batch.rewards, batch.discounts, chosen)
+            select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
+            chosen = double_q(select_by, next_outputs, self._legal_at_bootstrap_steps(batch))
+            target = head.target(batch.rewards, batch.discounts, chosen)
         # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
-        return losses @ (batch.weights / n_rows), errors
+        return losses.dot(batch.weights), errors
 
     def _legal_at_bootstrap_steps(self, batch: Batch) -> th.Tensor | None:
         later = self.policy.legal_actions(batch.later_observations)

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     actions: th.Tensor  # (steps,), counted from 0
     rewards: th.Tensor  # (steps,): discounted sums over up to n steps
     discounts: th.Tensor  # (steps,): what the bootstrapped value is multiplied by, 0 after termination
-    weights: th.Tensor  # (steps,): importance weights
+    weights: th.Tensor  # (steps,): importance weights over the number of steps, so that a weighted sum is a mean
     # What each step bootstraps from. With `sequences`, only the observations that follow each one's trained steps.
     later_observations: PyTorchObs
     sequences: Sequences | None

@@ -123,7 +123,7 @@ class Replay:
             actions=sampling.tensor(actions),
             rewards=rewards,
             discounts=sampling.tensor(walk.discounts),
-            weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[walk.owners]),
+            weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[walk.owners] / len(actions)),
             later_observations=later_observations,
             sequences=sequences,
             starts=starts,

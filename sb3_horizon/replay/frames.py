@@ -11,7 +11,7 @@ EMPTY = -1
 # and where there are few enough to compare each with each.
 MIN_FRAME_BYTES = 256
 MAX_FRAMES = 32
-GROWTH = 1 / 16
+GROWTH = 1 / 64
 
 
 class FrameStore:
@@ -112,6 +112,8 @@ def _write(
                     if candidate != EMPTY and _equal(frames[candidate], value):
                         frame = candidate
                         break
+            if frame == EMPTY and j > 0 and _equal(frames[table[entry, j - 1]], value):  # padding after a reset
+                frame = table[entry, j - 1]
             if frame == EMPTY:
                 n_free -= 1
                 frame = free[n_free]

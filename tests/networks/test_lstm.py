@@ -9,7 +9,7 @@ def test_unrolling_equals_stepping_under_the_same_noise():
     add_noise(core, 0.5)
     features, start = th.randn(5, 2, 3), th.randn(2, 2, 4)
     with Noise(core).shared(2):
-        unrolled, last = core.unroll(features.flatten(0, 1), th.arange(10), 5, start)
+        unrolled, last = core.unroll(core.fused_weights(), features.flatten(0, 1), th.arange(10), 5, start)
         state, stepped = start, []
         for step in features:
             output, state = core(step, state)
