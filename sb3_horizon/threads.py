@@ -16,6 +16,8 @@ class ThreadVecEnv(DummyVecEnv):
     Unlike ``SubprocVecEnv``, it starts no interpreter for each one.
     """
 
+    state_attributes = ()
+
     def __init__(self, env_fns: list[Callable[[], gym.Env]]) -> None:
         super().__init__(env_fns)
         self._pool = ThreadPoolExecutor(os.cpu_count())

@@ -22,6 +22,8 @@ class ActionMaskObservation(gym.ObservationWrapper, gym.utils.RecordConstructorA
     of another kind has it converted.
     """
 
+    state_attributes = ()
+
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.ObservationWrapper.__init__(self, env)
@@ -48,6 +50,8 @@ class UnnestObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs)
 
     Parts that are not arrays, such as text, are left out with a warning.
     """
+
+    state_attributes = ()
 
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)

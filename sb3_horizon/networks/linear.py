@@ -25,7 +25,8 @@ def linear(
     inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None = None, rounding: Rounding | None = None
 ) -> th.Tensor:
     """What ``F.linear`` gives, up to rounding."""
-    if inputs.numel() * weight.shape[0] < MIN_LARGE_MULTIPLICATIONS and weight.dtype is inputs.dtype:
+    size = inputs.numel() * weight.shape[0]  # no plain integer in an export for batches of any size
+    if (type(size) is not int or size < MIN_LARGE_MULTIPLICATIONS) and weight.dtype is inputs.dtype:
         return F.linear(inputs, weight, bias)
     if rounds(inputs.numel() // weight.size(1), weight, rounding):
         product = _rounded_product

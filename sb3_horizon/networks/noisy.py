@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch as th
 from torch import nn
 
@@ -104,6 +105,18 @@ class Noise:
             layer.draw.factors = factors
         return self
 
+    def get_state(self) -> list[np.ndarray]:
+        """The stock, as an array of (draws, ..., numbers) for each shape."""
+        joined = ([th.cat(sum(draw, ()), dim=-1) for draw in draws] for draws in self.stock.values())
+        return [th.stack(draws).cpu().numpy() for draws in joined]
+
+    def set_state(self, stock: list[np.ndarray]) -> None:
+        self.stock = {
+            numbers.shape[1:-1]: self._split(th.tensor(numbers, device=self.layers[0].weight.device))
+            for numbers in stock
+            if numbers.shape[-1] == sum(self.sizes)
+        }
+
     def __enter__(self) -> None:
         pass
 
@@ -124,5 +137,8 @@ class Noise:
         width = sum(self.sizes)
         count = max(STOCKED_NUMBERS // (math.prod(shape) * width), 1)
         normal = th.randn((count, *shape, width), device=self.layers[0].weight.device)
-        sides = [side.unbind() for side in normal.abs().sqrt_().copysign_(normal).split_with_sizes(self.sizes, dim=-1)]
+        return self._split(normal.abs().sqrt_().copysign_(normal))
+
+    def _split(self, numbers: th.Tensor) -> list[list[Factors]]:
+        sides = [side.unbind() for side in numbers.split_with_sizes(self.sizes, dim=-1)]
         return [list(zip(draw[::2], draw[1::2], strict=True)) for draw in zip(*sides, strict=True)]

@@ -31,7 +31,9 @@ class RoundedNoisyWeight(th.autograd.Function):
 
 
 @njit(cache=True)
-def _combine(mean: np.ndarray, sigma: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, bits: np.ndarray) -> None:
+def _combine(
+    mean: np.ndarray, sigma: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, bits: np.ndarray
+) -> None:
     for i, row_noise in enumerate(noise_out):
         for j in range(len(noise_in)):
             weight = np.float32(mean[i, j] + sigma[i, j] * row_noise * noise_in[j])

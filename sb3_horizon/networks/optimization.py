@@ -35,6 +35,8 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
         excess = None
         if max_grad_norm is not None:
             norm = math.hypot(*map(float, th._foreach_norm(gradients)))
+            if not math.isfinite(norm):
+                raise ValueError("The gradient is not finite, so the weights are unchanged. Lower the learning rate.")
             excess = None if norm <= max_grad_norm else ONE * norm / max_grad_norm
         th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(

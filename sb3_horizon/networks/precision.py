@@ -21,7 +21,7 @@ def survives_rounding(space: spaces.Space) -> bool:
         return all(map(survives_rounding, space.values()))
     if not isinstance(space, spaces.Box):
         return True
-    is_small = -LARGEST_EXACT_INTEGER <= space.low.min() and space.high.max() <= LARGEST_EXACT_INTEGER
+    is_small = space.low.min() >= -LARGEST_EXACT_INTEGER and space.high.max() <= LARGEST_EXACT_INTEGER
     return is_small and not np.issubdtype(space.dtype, np.floating)
 
 

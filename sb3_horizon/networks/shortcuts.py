@@ -20,7 +20,7 @@ def call(module: nn.Module, inputs: Any) -> Any:
 
 
 def without_gradients() -> AbstractContextManager:
-    """``th.inference_mode()`` without its Python layers, or ``th.no_grad()`` for the compiler, which lacks the former."""
+    """``th.inference_mode()`` without its Python layers. The compiler needs ``th.no_grad()`` instead."""
     return th.no_grad() if th.compiler.is_dynamo_compiling() else th._C._InferenceMode(True)
 
 
@@ -30,7 +30,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Registered:
-    """Finds a module's parameter, buffer or child at once. ``nn.Module`` only looks after a normal lookup has failed."""
+    """Finds a module's parameter, buffer or child at once. ``nn.Module`` waits for a normal lookup to fail."""
 
     def __init__(self, table: str) -> None:
         self.table = table
@@ -62,7 +62,7 @@ class Layers(nn.Sequential):
 
     def forward(self, inputs: Any) -> Any:
         for layer in self._modules.values():
-            inputs = call(layer, inputs)  # type: ignore[arg-type]
+            inputs = call(layer, inputs)
         return inputs
 
 

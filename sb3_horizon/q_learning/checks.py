@@ -3,7 +3,11 @@
 import math
 from typing import Any
 
-from sb3_horizon.checks import check_ranges
+from gymnasium import spaces
+from stable_baselines3.common.type_aliases import TrainFreq
+
+from sb3_horizon.checks import check_common_arguments, check_number, check_ranges
+from sb3_horizon.masks import check_mask_stacking
 from sb3_horizon.networks.precision import PRECISIONS
 from sb3_horizon.rnd import novelty
 
@@ -16,6 +20,7 @@ RANGES = {
     "n_atoms": (1, math.inf),
     "sequence_length": (1, math.inf),
     "target_update_interval": (1, math.inf),
+    "gradient_steps": (-1, math.inf),
     "burn_in": (0, math.inf),
     "learning_starts": (0, math.inf),
     "max_grad_norm": (0, math.inf),
@@ -32,11 +37,28 @@ RANGES = {
 }
 OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
 COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
+COUNTS |= {"gradient_steps", "target_update_interval"}
+
+
+class ActionSpaceError(ValueError, AssertionError):
+    """SB3's own algorithms raise an ``AssertionError`` for this."""
 
 
 def check_arguments(model: Any) -> None:
     """Raise a ``ValueError`` that names the first bad argument."""
+    if not isinstance(model.action_space, spaces.Discrete):
+        raise ActionSpaceError(
+            f"{type(model).__name__} needs a Discrete action space, but env has {model.action_space}. Use RNDPPO, or "
+            "wrap the environment so that it offers a list of actions."
+        )
+    check_common_arguments(model)
     check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS)
+    if model.env is not None:
+        check_mask_stacking(model.env, model.action_space)
+    if not isinstance(model.train_freq, TrainFreq):
+        count, *unit = model.train_freq if isinstance(model.train_freq, tuple | list) else [model.train_freq]
+        count = check_number("train_freq", count, 1, math.inf, is_count=True)
+        model.train_freq = (count, *unit) if unit else count
     if model.burn_in >= model.sequence_length:
         raise ValueError(
             f"burn_in={model.burn_in} leaves nothing of sequence_length={model.sequence_length} to learn from. "

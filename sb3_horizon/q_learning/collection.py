@@ -1,9 +1,9 @@
 """SB3's off-policy loop, with our replay, recurrent states and budgets in episodes."""
 
-import io
 import math
-import pathlib
+from contextlib import ExitStack
 from typing import Any, TypeVar
+from zipfile import ZipFile
 
 import numpy as np
 import torch as th
@@ -11,21 +11,32 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.save_util import load_from_pkl
-from stable_baselines3.common.type_aliases import MaybeCallback, PyTorchObs, RolloutReturn
+from stable_baselines3.common.type_aliases import (
+    MaybeCallback,
+    PyTorchObs,
+    RolloutReturn,
+    TrainFreq,
+    TrainFrequencyUnit,
+)
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_horizon.checks import check_budget, check_finite, check_number
 from sb3_horizon.devices import to_device
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
+from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
 from sb3_horizon.q_learning.policies import QPolicy
+from sb3_horizon.replay import state as replay_state
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
 from sb3_horizon.replay.sampling import Sampling
 from sb3_horizon.replay.symmetry import Views
 from sb3_horizon.rnd.novelty import Novelty
+from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
+from sb3_horizon.saving.models import Resumable
+from sb3_horizon.saving.trees import read_tree, write_tree
 
 SelfCollector = TypeVar("SelfCollector", bound="Collector")
 NO_STEP_LIMIT = 2**62
@@ -33,7 +44,7 @@ NO_STEP_LIMIT = 2**62
 STEP_LOCALS = ("replay_buffer", "buffer_actions", "new_obs", "rewards", "dones", "infos")
 
 
-class Collector(OffPolicyAlgorithm):
+class Collector(Resumable, OffPolicyAlgorithm):
     """The half of the Q-learner that acts and fills replay."""
 
     policy: QPolicy
@@ -55,6 +66,9 @@ class Collector(OffPolicyAlgorithm):
     # The recurrent states, (n_envs, views, ...), before and after the step under way.
     _last_states: np.ndarray | None = None
     _next_states: np.ndarray | None = None
+    _collected = (0, 0)  # the steps and episodes of a rollout that a callback stopped
+    _episode_attributes = (*Resumable._episode_attributes, "_last_states")
+    _next_capacity_check = math.inf  # a size of replay
 
     def learn(
         self: SelfCollector,
@@ -76,25 +90,58 @@ class Collector(OffPolicyAlgorithm):
         budget = self.n_episodes if total_episodes is None else total_episodes
         if total_timesteps is None and budget is None:
             raise ValueError("learn() needs a budget: pass total_timesteps or total_episodes.")
-        if budget is not None and budget < 1:
-            raise ValueError(f"total_episodes must be at least 1, not {budget}")
-        self._total_episodes = budget and int(budget) + (0 if reset_num_timesteps else self._episode_num)
-        steps = NO_STEP_LIMIT if total_timesteps is None else total_timesteps
+        if budget is not None:
+            budget = check_number("total_episodes", budget, 1, math.inf, is_count=True)
+        self._total_episodes = budget and budget + (0 if reset_num_timesteps else self._episode_num)
+        steps = NO_STEP_LIMIT if total_timesteps is None else check_budget(total_timesteps)
         name = tb_log_name or type(self).__name__
-        return super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
+        with ExitStack() as self._during_learn:
+            super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
+        return self
 
-    def load_replay_buffer(self, path: str | pathlib.Path | io.BufferedIOBase, truncate_last_traj: bool = True) -> None:
+    def save_replay_buffer(self, path: Target) -> None:
+        """Save replay with its priorities and recurrent states. The name ends as SB3's does, but it is a zip file."""
+        if self.replay_buffer is None:
+            raise ValueError("There is no replay buffer to save before the first learn().")
+        with replacing(path, "pkl") as file, ZipFile(file, "w") as archive:
+            write_tree(archive, "format", FORMAT)
+            write_tree(archive, "replay", replay_state.get_state(self.replay_buffer))
+
+    def load_replay_buffer(self, path: Target, truncate_last_traj: bool = True) -> None:
         """Load what ``save_replay_buffer`` wrote. Its open episodes are always cut off, as by a time limit."""
-        replay = load_from_pkl(path, self.verbose)
-        if not isinstance(replay, Replay):
-            raise ValueError(f"The file holds a {type(replay).__name__}, not a replay buffer saved by sb3-horizon.")
+        with reading(path, "pkl", "replay buffer") as archive:
+            check_format(read_tree(archive, "format"), path, "replay buffer")
+            replay = replay_state.from_state(read_tree(archive, "replay"))
+        replay.timeline.cut(n_envs=0)
+        self._adopt_replay(replay)
+
+    def _adopt_replay(self, replay: Replay) -> None:
         for name, needed in self._make_replay(capacity=1).layout.items():
             if replay.layout[name] != needed:
                 raise ValueError(f"The buffer's {name} is {replay.layout[name]}, but this model's is {needed}.")
-        replay.timeline.cut(n_envs=0)
         if replay.priorities.alpha != self._alpha:
             replay.priorities.set_alpha(self._alpha)
         self.replay_buffer = replay
+
+    def _run_state(self) -> dict[str, Any]:
+        assert self.replay_buffer is not None
+        run = super()._run_state() | {
+            "replay": replay_state.get_state(self.replay_buffer),
+            "collected": self._collected,
+        }
+        return run | {"environments": None} if self._step_unfinished else run
+
+    def _set_run_state(self, run: dict[str, Any]) -> None:
+        self._adopt_replay(replay_state.from_state(run["replay"]))
+        self._collected = run["collected"]
+        super()._set_run_state(run)
+
+    def _budget_left(self) -> dict[str, Any]:
+        episodes = self._total_episodes and self._total_episodes - self._episode_num
+        return super()._budget_left() | {"total_episodes": episodes}
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_last_states", "_next_states", "_collected", "_next_capacity_check"]
 
     def _make_replay(self, capacity: int) -> Replay:
         space, core = self.observation_space, self.policy.q_net.core
@@ -126,7 +173,11 @@ class Collector(OffPolicyAlgorithm):
         progress_bar: bool = False,
     ) -> tuple[int, BaseCallback]:
         if self.replay_buffer is None:  # made only now, so that playing a model costs no memory
-            self.replay_buffer = self._make_replay(int(self.buffer_size))
+            check_capacity(self._make_replay(capacity=1), self.buffer_size, total_timesteps)
+            self.replay_buffer = self._make_replay(self.buffer_size)
+        self._next_capacity_check = TRANSITIONS_TO_MEASURE
+        if reset_num_timesteps:
+            self._collected = (0, 0)
         if self._step_unfinished:  # an exception left the environments somewhere unknown
             self._last_obs = None
         resets = reset_num_timesteps or self._last_obs is None
@@ -137,6 +188,7 @@ class Collector(OffPolicyAlgorithm):
         if resets:
             self._last_original_obs = self._normalization.raw_observations(self._last_obs)
             self._last_states = None
+            check_finite("an observation", self._last_obs, self.num_timesteps)
         if total_timesteps > 0:
             self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
         return total_timesteps, callback
@@ -154,14 +206,26 @@ class Collector(OffPolicyAlgorithm):
         episode_progress = self._episode_num / self._total_episodes if self._total_episodes else 0
         self._current_progress_remaining = max(1.0 - max(num_timesteps / total_timesteps, episode_progress), 0.0)
 
-    def collect_rollouts(self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any) -> RolloutReturn:
-        rollout = super().collect_rollouts(env, callback, *args, **kwargs)
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, train_freq: TrainFreq, *args: Any, **kwargs: Any
+    ) -> RolloutReturn:
+        (steps, episodes), self._collected = self._collected, (0, 0)
+        if steps:  # complete that rollout, so that updates come when they would have
+            done = steps if train_freq.unit == TrainFrequencyUnit.STEP else episodes
+            if done >= train_freq.frequency:
+                return RolloutReturn(steps * env.num_envs, episodes, continue_training=True)
+            train_freq = train_freq._replace(frequency=train_freq.frequency - done)
+        rollout = super().collect_rollouts(env, callback, train_freq, *args, **kwargs)
+        if steps:
+            rollout = RolloutReturn(rollout[0] + steps * env.num_envs, rollout[1] + episodes, rollout[2])
         if not rollout.continue_training:
             # SB3 drops the step on which a callback stops it, and a later learn() would act on a stale observation.
             step = callback.locals
             self._update_info_buffer(step["infos"], step["dones"])
             self._store_transition(*(step[name] for name in STEP_LOCALS))
-            self._episode_num += int(step["dones"].sum())
+            n_ended = int(step["dones"].sum())
+            self._episode_num += n_ended
+            self._collected = rollout.episode_timesteps // env.num_envs, rollout.n_episodes + n_ended
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             self._on_step()
         return rollout
@@ -211,10 +275,8 @@ class Collector(OffPolicyAlgorithm):
     ) -> None:
         normalization = self._normalization
         rewards = normalization.raw_rewards(reward)
-        if not math.isfinite(sum(rewards.tolist())):
-            raise ValueError(
-                f"The environment gave a reward that is not finite at step {self.num_timesteps}: {rewards}"
-            )
+        check_finite("a reward", rewards, self.num_timesteps)
+        check_finite("an observation", new_obs, self.num_timesteps)
         next_observations = raw_observations = normalization.raw_observations(new_obs)
         terminated, ended = dones, dones.nonzero()[0].tolist()
         if ended:
@@ -224,6 +286,7 @@ class Collector(OffPolicyAlgorithm):
             if final is not None:  # without one there is nothing to bootstrap from
                 batch = map_parts(lambda _, part: np.asarray(part)[None], new_obs, final)
                 set_rows(next_observations, [env], normalization.raw_observations(batch, latest=False))
+                check_finite("an observation", next_observations, self.num_timesteps)
                 if self.replay_buffer_kwargs.get("handle_timeout_termination", True):
                     terminated[env] = not infos[env].get("TimeLimit.truncated", False)
         replay_buffer.add(
@@ -235,6 +298,10 @@ class Collector(OffPolicyAlgorithm):
             self._last_episode_starts,
             self._last_states,
         )
+        if replay_buffer.timeline.n_added >= self._next_capacity_check:
+            self._next_capacity_check = 2 * replay_buffer.timeline.n_added
+            to_come = self._total_timesteps - self.num_timesteps
+            check_capacity(replay_buffer, replay_buffer.timeline.capacity, replay_buffer.size() + to_come)
         if self.novelty is not None:
             arrivals = map_parts(self._tensor, normalization.observations(next_observations))
             self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(arrivals, self.n_envs).mean()))

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch as th
-from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
@@ -95,6 +94,7 @@ class QLearner(Collector):
         "MultiInputPolicy": MultiInputPolicy,
         "AutoPolicy": AutoPolicy,
     }
+    family = "QLearner"
     _stacks: dict[str, Stacks] | None = None
 
     def __init__(
@@ -177,7 +177,6 @@ class QLearner(Collector):
             device=device,
             seed=seed,
             sde_support=False,
-            supported_action_spaces=(spaces.Discrete,),
             support_multi_env=True,
         )
         self.target_update_interval = target_update_interval
@@ -336,13 +335,27 @@ class QLearner(Collector):
         """As in SB3, except that ``rnd`` may differ from the saved model's: a bonus is dropped, or left untrained."""
         saved: Any = load_path_or_dict
         if not isinstance(saved, dict):
+            self._check_file(saved)
             _, saved, _ = load_from_zip_file(saved, device=device, load_data=False)
         own: Any = {name: state for name, state in self.get_parameters().items() if name in NOVELTY_STATE}
         saved = {name: state for name, state in saved.items() if self.rnd or name not in NOVELTY_STATE}
         super().set_parameters(own | saved, exact_match, device)
 
+    def _run_state(self) -> dict[str, Any]:
+        noise = [network.noise.get_state() for network in (self.q_net, self.q_net_target)]
+        review = self._support_fitter and self._support_fitter.next_review
+        return super()._run_state() | {"sampling": self._rng, "noise": noise, "next_review": review}
+
+    def _set_run_state(self, run: dict[str, Any]) -> None:
+        super()._set_run_state(run)
+        self._rng = run["sampling"]
+        for network, stock in zip((self.q_net, self.q_net_target), run["noise"], strict=True):
+            network.noise.set_state(stock)
+        if self._support_fitter is not None:
+            self._support_fitter.next_review = run["next_review"] or 0
+
     def _excluded_save_params(self) -> list[str]:
-        derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter", "_next_states"]
+        derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter"]
         return [*super()._excluded_save_params(), *derived]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:

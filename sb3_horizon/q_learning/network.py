@@ -89,7 +89,7 @@ class QNetwork(nn.Module):
         if self.core is not None:
             exact.append(self.core.gates)
         if not survives_rounding(self.observation_space):
-            exact += [*self.features_extractor.modules(), *self.mlp[:1]]
+            exact += [*self.features_extractor.modules(), *list(self.mlp)[:1]]
             if not self.mlp:
                 exact += [next(stream.children()) for stream in self.streams.streams]
         return [

@@ -14,7 +14,7 @@ from torch import nn
 
 from sb3_horizon.devices import to_device
 from sb3_horizon.functional.masking import greedy_actions
-from sb3_horizon.masks import check_mask_space, observed_mask
+from sb3_horizon.masks import check_mask_space, check_some_legal, observed_mask
 from sb3_horizon.networks.precision import Rounding
 from sb3_horizon.networks.shortcuts import child, without_gradients
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
@@ -133,7 +133,9 @@ class QPolicy(BasePolicy):
                 values, state = network.step(observations, state)
             if any(explores):
                 values = th.where(to_device(np.array(explores)[:, None], values.device), th.rand_like(values), values)
-        return greedy_actions(values, self.legal_actions(observations)), state
+        legal = self.legal_actions(observations)
+        check_some_legal(legal)
+        return greedy_actions(values, legal), state
 
     def predict(
         self,

@@ -48,6 +48,11 @@ class Replay:
         return len(self.timeline)
 
     @property
+    def stores(self) -> list[FrameStore]:
+        parts = self.observations.values() if isinstance(self.observations, dict) else [self.observations]
+        return [*parts] if self.states is None else [*parts, self.states]
+
+    @property
     def layout(self) -> dict[str, Any]:
         """What a model has to agree with in order to use this buffer."""
         return {

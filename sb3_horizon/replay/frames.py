@@ -56,11 +56,12 @@ class FrameStore:
         return np.ndarray((len(entries), *self.shape), self.dtype, frames)
 
     def _grow(self, at_least: int) -> None:
-        size = len(self.frames)
+        size, width = self.frames.shape
         extra = max(at_least, int(size * GROWTH))
         # Resizing in place lets the allocator move pages rather than hold two copies. No view of `frames` is kept.
-        self.frames = np.require(self.frames, requirements=["OWNDATA"])
-        self.frames.resize((size + extra, self.frames.shape[1]), refcheck=False)
+        owner = self.frames.base if isinstance(self.frames.base, np.ndarray) else self.frames  # loading gives a view
+        self.frames = np.require(owner, requirements=["OWNDATA"])
+        self.frames.resize((size + extra, width), refcheck=False)
         self.users, self.free = np.pad(self.users, (0, extra)), np.pad(self.free, (0, extra))
         self.free[self.n_free : self.n_free + extra] = np.arange(size, size + extra)[::-1]
         self.n_free += extra

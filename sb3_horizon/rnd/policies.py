@@ -1,5 +1,7 @@
 """Actor-critic policies that keep to the legal actions. SB3's own ``PPO`` and ``A2C`` can use them too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import torch as th
@@ -9,7 +11,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 
-from sb3_horizon.masks import check_mask_space, mask_size, observed_mask
+from sb3_horizon.masks import check_mask_space, check_some_legal, choice_counts, mask_size, observed_mask
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
 
 ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
@@ -49,20 +51,32 @@ class MaskedActorCriticPolicy(ActorCriticPolicy):
         return observed_mask(observations, self.mask_size)
 
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        self._legal = self.legal_actions(obs)
-        indices, values, log_probs = super().forward(obs, deterministic)
+        with self._masked(obs, acting=True):
+            indices, values, log_probs = super().forward(obs, deterministic)
         return indices + self.first_action, values, log_probs
 
     def evaluate_actions(self, obs: PyTorchObs, actions: th.Tensor) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
-        self._legal = self.legal_actions(obs)
-        return super().evaluate_actions(obs, actions - self.first_action)
+        with self._masked(obs, acting=False):
+            return super().evaluate_actions(obs, actions - self.first_action)
 
     def get_distribution(self, obs: PyTorchObs) -> Distribution:
-        self._legal = self.legal_actions(obs)
-        return super().get_distribution(obs)
+        with self._masked(obs, acting=True):
+            return super().get_distribution(obs)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> th.Tensor:
         return super()._predict(observation, deterministic) + self.first_action
+
+    @contextmanager
+    def _masked(self, observations: PyTorchObs, acting: bool) -> Iterator[None]:
+        legal = self.legal_actions(observations)
+        if acting and legal is not None:
+            for part in legal.split(choice_counts(self.action_space), dim=1):
+                check_some_legal(part)
+        self._legal = legal
+        try:
+            yield
+        finally:
+            self._legal = None
 
     def _get_action_dist_from_latent(self, latent_pi: th.Tensor) -> Distribution:
         if self._legal is None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
@@ -11,23 +11,25 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import explained_variance
 from torch import nn
 
-from sb3_horizon.checks import check_ranges
-from sb3_horizon.masks import has_mask, mask_size
+from sb3_horizon.checks import check_budget, check_finite
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
-from sb3_horizon.rnd.novelty import RANGES, make_novelty
-from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MaskedActorCriticPolicy, MlpPolicy, MultiInputPolicy
+from sb3_horizon.rnd.checks import CheckSteps, check_arguments, undone_unless_finite
+from sb3_horizon.rnd.novelty import make_novelty
+from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy
 from sb3_horizon.rnd.stacking import Stacks
+from sb3_horizon.saving.models import Resumable
 
 SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
 INTRINSIC = 1  # the column of the intrinsic values, beside the extrinsic ones
 
 
-class RNDPPO(PPO):
+class RNDPPO(Resumable, PPO):
     """SB3's PPO, with a bonus for novel observations and a second value head for it (Burda et al., 2018).
 
     It takes all of PPO's arguments, of which ``gamma`` discounts the environment's rewards, and these:
@@ -46,7 +48,9 @@ class RNDPPO(PPO):
         "MultiInputPolicy": MultiInputPolicy,
         "AutoPolicy": AutoPolicy,
     }
+    family = "RNDPPO"
     _stacks: dict[str, Stacks] | None = None
+    _run_before_rollout: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -122,15 +126,7 @@ class RNDPPO(PPO):
             self._setup_model()
 
     def _setup_model(self) -> None:
-        check_ranges(self, RANGES | {"extrinsic_coef": (0, math.inf)})
-        if self.intrinsic_coef == self.extrinsic_coef == 0:
-            raise ValueError("With intrinsic_coef and extrinsic_coef both at 0 there is nothing to learn from.")
-        is_masked = has_mask(self.observation_space) and mask_size(self.action_space)
-        if is_masked and not issubclass(self.policy_class, MaskedActorCriticPolicy):
-            raise ValueError(
-                f"{self.policy_class.__name__} would ignore the observation's action mask. "
-                "Use a policy alias, or derive it from sb3_horizon.rnd.policies.MaskedActorCriticPolicy."
-            )
+        check_arguments(self)
         super()._setup_model()
         self.novelty = make_novelty(self)
         with th.random.fork_rng(devices=[]):
@@ -147,15 +143,20 @@ class RNDPPO(PPO):
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> SelfRNDPPO:
-        return super().learn(total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
+        budget = check_budget(total_timesteps)
+        with ExitStack() as self._during_learn:
+            super().learn(budget, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
+        return self
 
     def train(self) -> None:
+        with undone_unless_finite(self):
+            self._train()
+
+    def _train(self) -> None:
         if self.intrinsic_coef == 0:
             return super().train()
         arrivals, warming_up = self._arrivals(), not self.novelty.is_warm
         bonuses = self.novelty.observe(arrivals, self.n_envs).cpu().numpy()
-        if not np.isfinite(bonuses).all():
-            raise ValueError("The novelty bonus is not finite. Look for NaN or infinite observations.")
         if warming_up:
             return super().train()
 
@@ -178,7 +179,21 @@ class RNDPPO(PPO):
 
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
         self._final_observations.clear()
-        return super().collect_rollouts(*args, **kwargs)
+        check_finite("an observation", self._last_obs, self.num_timesteps)
+        # SB3 drops a rollout that is stopped. So a checkpoint from within one goes back to its start.
+        self._run_before_rollout = None if self._checkpoints is None else super()._run_state()
+        is_complete = super().collect_rollouts(*args, **kwargs)
+        if is_complete:
+            self._run_before_rollout = None
+        return is_complete
+
+    def _run_state(self) -> dict[str, Any]:
+        return self._run_before_rollout or super()._run_state()
+
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        callbacks = CallbackList([CheckSteps(), super()._init_callback(callback, progress_bar)])
+        callbacks.model = callbacks.callbacks[0].model = self  # the user's are initialised already
+        return callbacks
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
         super()._update_info_buffer(infos, dones)
@@ -239,7 +254,7 @@ class RNDPPO(PPO):
         return float(th.stack(losses).mean())
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_final_observations"]
+        return [*super()._excluded_save_params(), "_final_observations", "_run_before_rollout"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()

@@ -1,10 +1,13 @@
-"""Finding the configs that ship with the package."""
+"""Finding the configs that ship with the package, and reading numbers in any config as they were meant."""
 
+import re
 from pathlib import Path
+from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the config folders inside the package, and a checkout holds them beside it.
 ROOT = PACKAGE if (PACKAGE / "hyperparams").is_dir() else PACKAGE.parent
+WITH_EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 
 
 def default_config(algo: str) -> Path:
@@ -20,3 +23,14 @@ def find_config(name: str) -> str:
         shipped = ", ".join(sorted(file.name for file in (ROOT / "zoo_configs").glob("*.yml")))
         raise FileNotFoundError(f"There is no {name} in this folder or in sb3-horizon, which ships {shipped}")
     return str(ROOT / path)
+
+
+def read_numbers(value: Any) -> Any:
+    """Turn ``1e5`` and ``1e-4``, which YAML leaves as text, into numbers, at any depth."""
+    if isinstance(value, dict):
+        return type(value)((key, read_numbers(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return [read_numbers(item) for item in value]
+    if isinstance(value, str) and WITH_EXPONENT.fullmatch(value):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    return value

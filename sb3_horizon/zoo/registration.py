@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import inspect
 import pkgutil
+from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -11,7 +12,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
 from sb3_horizon.rnd.ppo import RNDPPO
-from sb3_horizon.zoo.configs import default_config, find_config
+from sb3_horizon.zoo.configs import default_config, find_config, read_numbers
+from sb3_horizon.zoo.resuming import find_run_to_resume, kept_arguments, register_resuming
+from sb3_horizon.zoo.runs import read_saved
 
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN, "rnd_ppo": RNDPPO}
 
@@ -27,6 +30,7 @@ def register() -> None:
         return
     _supply_configs(ExperimentManager)
     _read_environment_keys(ExperimentManager)
+    register_resuming(ExperimentManager)
     register_tuning()
     ALGOS.update(ALGORITHMS)
     if importlib.util.find_spec("gymnasium_2048"):
@@ -34,7 +38,7 @@ def register() -> None:
 
 
 def _supply_configs(manager_class: Any) -> None:
-    initialise = manager_class.__init__
+    initialise, read = manager_class.__init__, manager_class.read_hyperparameters
 
     @functools.wraps(initialise)
     def with_our_configs(*args: Any, **kwargs: Any) -> None:
@@ -43,9 +47,24 @@ def _supply_configs(manager_class: Any) -> None:
             call.arguments["config"] = find_config(config)
         elif call.arguments["algo"] in ALGORITHMS:
             call.arguments["config"] = str(default_config(call.arguments["algo"]))
+        settings = find_run_to_resume(call.arguments) if call.arguments["algo"] in ALGORITHMS else None
+        if settings:
+            call.arguments.update(kept_arguments(settings))
         initialise(*call.args, **call.kwargs)
+        manager = call.args[0]
+        manager.resumes_in_place = settings is not None
+        if settings:
+            manager.save_path, manager.params_path = str(settings.parent), str(settings)
+            manager._save_config = lambda _: print(f"Log path: {manager.save_path}")
 
-    manager_class.__init__ = with_our_configs
+    @functools.wraps(read)
+    def with_numbers(manager: Any) -> Any:
+        if manager.resumes_in_place:
+            config = read_saved(Path(manager.params_path) / "config.yml") | (manager.custom_hyperparams or {})
+            return read_numbers(config), config
+        return tuple(map(read_numbers, read(manager))) if manager.algo in ALGORITHMS else read(manager)
+
+    manager_class.__init__, manager_class.read_hyperparameters = with_our_configs, with_numbers
 
 
 def _read_environment_keys(manager_class: Any) -> None:

@@ -34,6 +34,11 @@ class TrialId(int):
         return True
 
 
+def _is_checkpoints(entry: str | dict[str, Any]) -> bool:
+    name = next(iter(entry)) if isinstance(entry, dict) else entry
+    return isinstance(name, str) and name.startswith("sb3_horizon.") and name.endswith(".Checkpoints")
+
+
 def register_tuning() -> None:
     for algo, space in SEARCH_SPACES.items():
         HYPERPARAMS_SAMPLER[algo], HYPERPARAMS_CONVERTER[algo] = space.sample_for_zoo, space.convert_for_zoo
@@ -51,6 +56,9 @@ def _prepare_studies(manager_class: Any) -> None:
         hyperparams, saved = read(manager)
         if hyperparams.get("n_episodes") and manager.n_evaluations is None:
             manager.n_evaluations = EVALUATIONS_IN_AN_EPISODE_BUDGET
+        if manager.optimize_hyperparameters and (callbacks := hyperparams.get("callback")):  # trials are not resumed
+            listed = callbacks if isinstance(callbacks, list) else [callbacks]
+            hyperparams["callback"] = [each for each in listed if not _is_checkpoints(each)]
         return hyperparams, saved
 
     manager_class.read_hyperparameters = read_for_tuning

@@ -74,7 +74,7 @@ def test_importance_weights_scale_each_steps_loss():
     model = collected(QLearner, Chain(), distribution="categorical", kl_priorities=True, v_min=0, v_max=3)
     batch = model.replay_buffer.sample(8, model._sampling())._replace(weights=th.rand(8))
     loss, each = losses_and_errors(model, batch)
-    assert loss.item() == pytest.approx((each * batch.weights).mean().item())
+    assert loss.item() == pytest.approx((each * batch.weights).sum().item())
 
 
 @pytest.fixture

@@ -2,16 +2,12 @@
 
 import pkgutil
 import re
-import sys
 
 import numpy as np
 import pytest
 import yaml
-from rl_zoo3.train import train
-from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.monitor import load_results
 
-from sb3_horizon.zoo import register
 from sb3_horizon.zoo.configs import ROOT, default_config, find_config
 from sb3_horizon.zoo.registration import ALGORITHMS
 
@@ -24,19 +20,6 @@ EXPERIMENTS = [
     for file in sorted(ROOT.glob("zoo_configs/*.yml"))
     for env in yaml.safe_load(file.read_text())
 ]
-
-
-@pytest.fixture
-def zoo(tmp_path, monkeypatch):
-    def run(algo, env, *arguments):
-        monkeypatch.setattr(sys, "argv", ["train", "--algo", algo, "--env", env, "--seed", "0", *arguments])
-        train()
-        folder = max((tmp_path / "logs" / algo).iterdir())
-        return ALGOS[algo].load(folder / f"{env.replace('/', '-')}.zip"), folder
-
-    monkeypatch.chdir(tmp_path)
-    register()
-    return run
 
 
 @pytest.mark.parametrize(("algo", "key"), ENTRIES)

@@ -42,6 +42,7 @@ class Game2048Env(gym.Env[np.ndarray, int]):
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 8}  # noqa: RUF012
+    state_attributes = ("board", "total_score", "illegal_count", "_illegal_streak")
 
     def __init__(self, render_mode: str | None = None) -> None:
         check_render_mode(render_mode)

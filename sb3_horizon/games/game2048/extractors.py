@@ -83,7 +83,7 @@ class ConvExtractor(BaseFeaturesExtractor):
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         # On so small a board, gathering the patches and multiplying is several times faster than a convolution.
-        patches = observations.flatten(1, 2).index_select(1, self.patches).view(len(observations), -1, 4 * N_EXPONENTS)
+        patches = observations.flatten(1, 2).index_select(1, self.patches).unflatten(1, (-1, 4)).flatten(2)
         kinds = zip(
             patches.split([len(ROWS_AND_COLUMNS), len(SQUARES)], dim=1), (self.lines, self.squares), strict=True
         )

@@ -20,6 +20,8 @@ class MonotonicityBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
     It keeps a ``Monitor`` inside itself, adding one if need be, so that reported scores stay the game's own.
     """
 
+    state_attributes = ()
+
     def __init__(self, env: gym.Env, weight: float = 0.01) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, weight=weight)
         gym.Wrapper.__init__(self, env if is_wrapped(env, Monitor) else Monitor(env))

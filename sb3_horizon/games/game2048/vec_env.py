@@ -23,6 +23,8 @@ class Game2048VecEnv(VecEnv):
     :param render_mode: ``"rgb_array"`` or None
     """
 
+    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng")
+
     def __init__(self, n_envs: int, render_mode: str | None = None) -> None:
         if n_envs < 1:
             raise ValueError(f"n_envs must be at least 1, not {n_envs}")

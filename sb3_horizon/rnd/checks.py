@@ -1,0 +1,85 @@
+"""Refusing RNDPPO's bad arguments, steps and updates."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sb3_horizon.checks import check_common_arguments, check_finite, check_ranges
+from sb3_horizon.masks import check_mask_stacking, has_mask, mask_size
+from sb3_horizon.memory import check_fits
+from sb3_horizon.replay.observations import map_parts
+from sb3_horizon.rnd import novelty
+from sb3_horizon.rnd.policies import MaskedActorCriticPolicy
+from sb3_horizon.rnd.stacking import named_parts
+
+RANGES = {
+    "n_steps": (1, math.inf),
+    "batch_size": (1, math.inf),
+    "n_epochs": (1, math.inf),
+    "extrinsic_coef": (0, math.inf),
+    "max_grad_norm": (0, math.inf),
+    "vf_coef": (0, math.inf),
+    "ent_coef": (-math.inf, math.inf),
+    "gamma": (0, 1),
+    "gae_lambda": (0, 1),
+}
+ROLLOUT_COPIES = 3  # as collected, as SB3 flattens it, and as the bonus sees it
+
+
+def check_arguments(model: Any) -> None:
+    """Raise a ``ValueError`` that names the first bad argument."""
+    check_common_arguments(model)
+    check_ranges(model, RANGES | novelty.RANGES, counts={"n_steps", "batch_size", "n_epochs"})
+    if model.intrinsic_coef == model.extrinsic_coef == 0:
+        raise ValueError("With intrinsic_coef and extrinsic_coef both at 0 there is nothing to learn from.")
+    is_masked = has_mask(model.observation_space) and mask_size(model.action_space)
+    if is_masked and not issubclass(model.policy_class, MaskedActorCriticPolicy):
+        raise ValueError(
+            f"{model.policy_class.__name__} would ignore the observation's action mask. "
+            "Use a policy alias, or derive it from sb3_horizon.rnd.policies.MaskedActorCriticPolicy."
+        )
+    if model.env is not None:
+        check_mask_stacking(model.env, model.action_space)
+        n_bytes = ROLLOUT_COPIES * model.n_steps * model.n_envs * _observation_bytes(model.observation_space)
+        check_fits(n_bytes, 0, f"A rollout of n_steps={model.n_steps:,}", "Lower n_steps, or use fewer environments.")
+
+
+def _observation_bytes(space: spaces.Space) -> int:
+    return sum(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in named_parts(space).values())
+
+
+class CheckSteps(BaseCallback):
+    """Refuses a reward or an observation that is not finite."""
+
+    def _on_step(self) -> bool:
+        check_finite("a reward", self.locals["rewards"], self.num_timesteps)
+        check_finite("an observation", self.locals["new_obs"], self.num_timesteps)
+        for info in self.locals["infos"]:
+            if (final := info.get("terminal_observation")) is not None:
+                check_finite(
+                    "a last observation", map_parts(lambda part: np.asarray(part)[None], final), self.num_timesteps
+                )
+        return True
+
+
+@contextmanager
+def undone_unless_finite(model: Any) -> Iterator[None]:
+    """Put the weights back as they were before a block that ruins them. One check at its end costs next to nothing."""
+    before = deepcopy(model.get_parameters())
+    try:
+        yield
+    finally:
+        weights = [*model.policy.parameters(), *model.intrinsic_value_net.parameters(), *model.novelty.parameters()]
+        if not th.stack([weight.isfinite().all() for weight in weights]).all():
+            model.set_parameters(before)
+            raise ValueError(
+                "The loss is not finite, so this rollout's updates were undone and the weights are unchanged. "
+                "Lower the learning rate, or scale the rewards down."
+            )

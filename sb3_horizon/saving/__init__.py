@@ -1,0 +1,1 @@
+"""Saved models, buffers and checkpoints: their format, and resuming from them."""

@@ -1,0 +1,155 @@
+"""What all our algorithms add to SB3's saving and loading."""
+
+import json
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+from zipfile import ZipFile
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+
+from sb3_horizon.saving import environments, generators
+from sb3_horizon.saving.checkpoints import Checkpoints, find_checkpoint
+from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
+from sb3_horizon.saving.trees import get_attributes, read_tree, set_attributes, write_tree
+
+SelfResumable = TypeVar("SelfResumable", bound="Resumable")
+STAMP = "_sb3_horizon"  # the entry of SB3's data that holds the format
+CHUNK_BYTES = 1 << 24
+
+
+class Resumable(BaseAlgorithm):
+    """Saves whole or not at all, checks what it loads, and goes on from checkpoints.
+
+    A checkpoint is a saved model with one more part, the run: all that lives outside the weights and the arguments.
+    """
+
+    family: ClassVar[str]  # classes of one family load each other's files
+    # Attributes that say where the environments are. They only hold together with the environments' own state.
+    _episode_attributes: ClassVar[tuple[str, ...]] = ("_last_obs", "_last_episode_starts", "_last_original_obs")
+    _run_id: str | None = None  # tells this run's checkpoints from another's
+    _checkpoints: Checkpoints | None = None  # those under way, or those that the model came from
+    _during_learn: ExitStack
+
+    @classmethod
+    def resume(
+        cls: type[SelfResumable],
+        path: str | Path,
+        env: GymEnv,
+        callback: MaybeCallback = None,
+        progress_bar: bool = False,
+        device: th.device | str = "auto",
+        **kwargs: Any,
+    ) -> SelfResumable:
+        """Go on from a checkpoint to the end of its run's budget, and keep checkpointing as that run did.
+
+        :param path: the checkpoint, or its folder
+        :param env: an environment like the run's, wrappers included
+        :param callback: any other callbacks
+        :param progress_bar: whether to show one
+        :param device: the device to go on with
+        :param kwargs: arguments to change, as for ``load``
+        """
+        model = cls.load(find_checkpoint(path), env, device, **kwargs)
+        model.restore_run(path)
+        return model.finish(callback, progress_bar=progress_bar)
+
+    def restore_run(self, path: str | Path) -> None:
+        """After ``load`` from a checkpoint, bring back the rest: replay, statistics, generators and environments."""
+        path = find_checkpoint(path)
+        with reading(path, "zip", "checkpoint") as archive:
+            header, run = read_tree(archive, "checkpoint"), read_tree(archive, "run")
+        if run is None:
+            raise ValueError(f"{path} is a model without its run. Use load(), or a file written by Checkpoints.")
+        self._set_run_state(run)
+        self._checkpoints = Checkpoints(path.parent, **header["settings"])
+
+    def finish(self: SelfResumable, callback: MaybeCallback = None, **kwargs: Any) -> SelfResumable:
+        """Train for what is left of the last ``learn``'s budget, with its schedules. ``kwargs`` go to ``learn``."""
+        if self.is_finished:
+            return self
+        callbacks = callback if isinstance(callback, list) else [] if callback is None else [callback]
+        callbacks = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in callbacks]
+        if self._checkpoints is not None and not any(isinstance(each, Checkpoints) for each in callbacks):
+            callbacks.append(self._checkpoints)
+        return self.learn(**self._budget_left(), callback=callbacks, reset_num_timesteps=False, **kwargs)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the last ``learn`` spent its budget."""
+        return self._current_progress_remaining <= 0 or self._total_timesteps == 0
+
+    def save(self, path: Target, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None) -> None:
+        setattr(self, STAMP, {"format": FORMAT, "family": self.family})
+        with replacing(path, "zip") as file:
+            super().save(file, exclude, include)
+
+    @classmethod
+    def load(cls: type[SelfResumable], path: Target, *args: Any, **kwargs: Any) -> SelfResumable:
+        cls._check_file(path)
+        return super().load(path, *args, **kwargs)
+
+    def set_parameters(self, load_path_or_dict: Any, *args: Any, **kwargs: Any) -> None:
+        if not isinstance(load_path_or_dict, dict):
+            self._check_file(load_path_or_dict)
+        super().set_parameters(load_path_or_dict, *args, **kwargs)
+
+    @classmethod
+    def _check_file(cls, path: Target) -> None:
+        with reading(path, "zip", "model") as archive:
+            stamp = json.loads(archive.read("data")).get(STAMP, {}) if "data" in archive.namelist() else {}
+            check_format(stamp.get("format"), path, "model")
+            for name in archive.namelist():
+                if name.endswith(".pth"):  # torch reads these out of order, which skips their checksums
+                    with archive.open(name) as member:
+                        while member.read(CHUNK_BYTES):
+                            pass
+        if stamp["family"] != cls.family:
+            raise ValueError(f"{path} holds a model of the {stamp['family']} family, which {cls.__name__} is not in.")
+
+    def _write_checkpoint(self, file: Any, settings: dict[str, Any]) -> None:
+        if not all(weight.isfinite().all() for weight in self.policy.parameters()):
+            raise ValueError("The weights are not finite, so the last checkpoint was kept. Lower the learning rate.")
+        run = self._run_state()
+        self.save(file)
+        with ZipFile(file, "a") as archive:
+            header = {"run_id": self._run_id, "time": run["time"], "finished": self.is_finished, "settings": settings}
+            write_tree(archive, "checkpoint", header)
+            write_tree(archive, "run", run)
+
+    def _run_state(self) -> dict[str, Any]:
+        assert self.env is not None
+        return {
+            "time": time.time(),
+            "n_envs": self.n_envs,
+            "num_timesteps": self.num_timesteps,
+            "episodes": deepcopy(get_attributes(self, self._episode_attributes)),
+            "environments": environments.get_state(self.env),
+            "statistics": environments.get_statistics(self._vec_normalize_env),
+            "generators": generators.get_state(self.device),
+        }
+
+    def _set_run_state(self, run: dict[str, Any]) -> None:
+        assert self.env is not None
+        self.num_timesteps = run["num_timesteps"]
+        is_exact = run["n_envs"] == self.n_envs and environments.set_state(self.env, run["environments"])
+        environments.set_statistics(self._vec_normalize_env, run["statistics"])
+        generators.set_state(run["generators"], self.device)
+        if is_exact:
+            set_attributes(self, run["episodes"])
+        else:  # the next learn starts new episodes, which should not repeat the run's first ones
+            self._last_obs = None
+            self.env.seed(np.random.randint(2**31 - self.n_envs))
+
+    def _budget_left(self) -> dict[str, Any]:
+        return {"total_timesteps": self._total_timesteps - self.num_timesteps}
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_checkpoints", "_during_learn"]

@@ -1,0 +1,92 @@
+import pytest
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import NatureCNN
+from torch import nn
+
+from sb3_horizon import QLearner, Rainbow
+from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
+from sb3_horizon.networks.linear import Linear
+from sb3_horizon.networks.noisy import Noise, add_noise
+from sb3_horizon.networks.noisy_kernel import RoundedNoisyWeight
+from sb3_horizon.networks.precision import Rounding, uses_bfloat16
+from tests.envs import Anything
+
+
+def test_the_kernel_is_the_formula_with_its_gradient():
+    mean, sigma = th.randn(2, 7, 37).unbind()
+    noise_in, noise_out, gradient = th.randn(37), th.randn(7), th.randn(37, 7).T.bfloat16()
+    parameters = mean.requires_grad_(), sigma.requires_grad_()
+    ours = RoundedNoisyWeight.apply(*parameters, noise_in, noise_out)
+    formula = (mean + sigma * th.outer(noise_out, noise_in)).bfloat16()
+    assert (ours == formula).float().mean() > 0.99
+    th.testing.assert_close(ours, formula)
+    th.testing.assert_close(*(th.autograd.grad(weight, parameters, gradient) for weight in (ours, formula)))
+
+
+def noisy_layer():
+    layer = nn.Linear(512, 256)
+    add_noise(layer, 0.5)
+    return layer
+
+
+def convolutions():
+    extractor = NatureCNN(spaces.Box(0, 255, (4, 40, 40), "uint8"))
+    convert_convolutions(extractor)
+    assert type(extractor.cnn) is Convolutions
+    return extractor.cnn
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (lambda: Linear(512, 256), (32, 512)),
+        (lambda: Linear(128, 128), (90, 4, 128)),
+        (noisy_layer, (32, 512)),
+        (convolutions, (16, 4, 40, 40)),
+    ],
+)
+def test_rounding_changes_results_a_little_and_no_types(make, shape):
+    module, inputs, results = make(), th.rand(shape, requires_grad=True), []
+    module.rounding = Rounding()
+    for module.rounding.enabled in (False, True):
+        th.manual_seed(0)
+        with module.rounding, Noise(module).shared(len(inputs)):
+            outputs = module(inputs)
+        results.append([outputs, *th.autograd.grad(outputs.square().sum(), [inputs, *module.parameters()])])
+    for exact, rounded in zip(*results, strict=True):
+        assert rounded.dtype == th.float32
+        assert 0 < (rounded - exact).norm() / exact.norm() < 0.08
+    assert results[1][0].is_contiguous()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "space", "expected"),
+    [
+        (QLearner, spaces.Box(-1, 1, (3,)), [False, True, False]),
+        (QLearner, spaces.Box(0, 999, (3,), int), [False, True, False]),
+        (QLearner, spaces.Box(0, 255, (3,), "uint8"), [True, True, False]),
+        (Rainbow, spaces.Discrete(999), [True, True, True]),
+    ],
+)
+def test_real_observations_and_q_values_are_never_rounded(algorithm, space, expected):
+    network = algorithm("MlpPolicy", Anything(space), precision="bfloat16").q_net
+    assert [layer.rounding is not None for layer in network.modules() if isinstance(layer, Linear)] == expected
+
+
+def test_only_training_rounds():
+    options = {"policy_kwargs": {"net_arch": [256, 256]}, "batch_size": 64, "seed": 0}
+    exact, rounded = (
+        Rainbow("MlpPolicy", "CartPole-v1", precision=name, **options) for name in ("float32", "bfloat16")
+    )
+    observations = th.randn(512, 4)
+    assert rounded.q_net(observations).equal(exact.q_net(observations))
+    assert not exact.learn(120).q_net(observations).equal(rounded.learn(120).q_net(observations))
+    exact.set_parameters(rounded.get_parameters())
+    assert rounded.q_net(observations).equal(exact.q_net(observations))
+    assert {weight.dtype for weight in rounded.policy.state_dict().values()} == {th.float32}
+
+
+def test_a_device_whose_gain_is_unmeasured_stays_in_float32():
+    assert not uses_bfloat16("auto", th.device("cuda"))
+    assert uses_bfloat16("bfloat16", th.device("cuda"))

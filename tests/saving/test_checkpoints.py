@@ -1,0 +1,164 @@
+import multiprocessing
+import os
+import signal
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from stable_baselines3 import DQN
+from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+from sb3_horizon import HDQN, RNDPPO, Checkpoints, Rainbow
+from tests.envs import Anything
+from tests.saving.runs import assert_same, cartpoles, make, stop_at
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+PARTIAL = ".checkpoint.zip.partial"
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+
+
+def start(function, *arguments):
+    """Forking saves each process the imports."""
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
+def saved_step(folder, name="checkpoint.zip"):
+    return Rainbow.load(folder / name).num_timesteps
+
+
+@on_posix
+def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
+    n_steps, rng, kills_in_a_write = 2400, np.random.default_rng(0), 0
+    unbroken = make(HDQN, cartpoles()).learn(n_steps)
+    make(HDQN, cartpoles()).learn(n_steps, [Checkpoints(tmp_path, every_steps=24), ConvertCallback(stop_at(30))])
+    reached = multiprocessing.Value("i", 0, lock=False)
+
+    def train(last_step):
+        def report(local_names, _):
+            reached.value = local_names["self"].num_timesteps
+            time.sleep(60 * (reached.value >= last_step))  # a slow killer still finds the run unfinished
+            return True
+
+        HDQN.resume(tmp_path, cartpoles(), report)
+
+    for kill, step in enumerate(100 * np.arange(1, 21) + rng.integers(24, size=20)):
+        (tmp_path / PARTIAL).unlink(missing_ok=True)
+        process = start(train, step + 70)
+        while reached.value < step or (kill % 2 and reached.value < step + 70 and not (tmp_path / PARTIAL).exists()):
+            assert process.is_alive()
+            time.sleep(0.0002)
+        time.sleep(rng.uniform(0, 0.004))
+        process.kill()
+        process.join()
+        kills_in_a_write += (tmp_path / PARTIAL).exists()
+    assert kills_in_a_write >= 3
+    assert_same(HDQN.resume(tmp_path, cartpoles()), unbroken)
+    assert os.listdir(tmp_path) == ["checkpoint.zip"]  # noqa: PTH208
+
+
+def signal_at(step, number, send=os.kill):
+    def callback(local_names, _):
+        if local_names["self"].num_timesteps == step:
+            send(os.getpid(), number)
+        return True
+
+    return ConvertCallback(callback)
+
+
+@on_posix
+@pytest.mark.parametrize("algorithm", [Rainbow, RNDPPO])
+def test_sigterm_writes_a_checkpoint_and_then_ends_the_process(algorithm, tmp_path):
+    process = start(make(algorithm, cartpoles()).learn, 200, [Checkpoints(tmp_path), signal_at(90, signal.SIGTERM)])
+    process.join()
+    assert process.exitcode == -signal.SIGTERM
+    assert algorithm.load(tmp_path / "checkpoint").num_timesteps == 92
+    assert_same(algorithm.resume(tmp_path, cartpoles()), make(algorithm, cartpoles()).learn(200))
+
+
+@on_posix
+def test_ctrl_c_writes_a_checkpoint_and_then_interrupts(tmp_path):
+    handler = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        make(Rainbow, cartpoles()).learn(200, [Checkpoints(tmp_path), signal_at(90, signal.SIGINT)])
+    assert saved_step(tmp_path) == 92
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+@on_posix
+def test_a_signal_that_also_ends_the_workers_still_leaves_a_checkpoint(tmp_path):
+    def train():
+        os.setpgid(0, 0)
+        env = make_vec_env("CartPole-v1", 2, vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"})
+        make(Rainbow, env).learn(200, [Checkpoints(tmp_path), signal_at(90, signal.SIGTERM, os.killpg)])
+
+    process = start(train)
+    process.join()
+    assert process.exitcode == -signal.SIGTERM
+    assert Rainbow.resume(tmp_path, cartpoles(), stop_at(0)).replay_buffer.size() in (92, 94)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_keeps_the_last_checkpoint_and_the_run(tmp_path):
+    model = make(Rainbow, cartpoles()).learn(200, [Checkpoints(tmp_path, keep=2), ConvertCallback(stop_at(50))])
+    (tmp_path / PARTIAL).symlink_to("/dev/full")
+    with pytest.warns(RuntimeWarning, match="No space left"):
+        model.finish()
+    assert model.num_timesteps == 200
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.zip"]
+    assert saved_step(tmp_path) == 50
+
+    (tmp_path / PARTIAL).symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left"):
+        model.save(tmp_path / "checkpoint")
+    assert_same(Rainbow.resume(tmp_path, cartpoles()), model)
+
+
+def test_the_newest_few_are_kept(tmp_path):
+    make(Rainbow, cartpoles()).learn(200, Checkpoints(tmp_path, every_steps=40, keep=3))
+    steps = {path.name: saved_step(tmp_path, path.name) for path in tmp_path.iterdir()}
+    assert steps == {"checkpoint-3.zip": 120, "checkpoint-4.zip": 160, "checkpoint.zip": 200}
+
+
+def test_checkpoints_come_by_the_clock_too(tmp_path):
+    make(Rainbow, cartpoles()).learn(24, Checkpoints(tmp_path, every_seconds=0, keep=9))
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_another_runs_checkpoint_is_not_overwritten(tmp_path):
+    make(Rainbow, cartpoles()).learn(40, Checkpoints(tmp_path))
+    for model in (make(Rainbow, cartpoles()), Rainbow.load(tmp_path / "checkpoint", cartpoles())):
+        with pytest.raises(FileExistsError, match=r"Rainbow\.resume"):
+            model.learn(8, Checkpoints(tmp_path))
+    assert saved_step(tmp_path) == 40
+
+
+def test_misuse_is_refused_before_training(tmp_path):
+    with pytest.raises(ValueError, match="needs a folder"):
+        make(Rainbow, cartpoles()).learn(8, Checkpoints())
+    with pytest.raises(ValueError, match="not DQN"):
+        DQN("MlpPolicy", cartpoles(), buffer_size=8).learn(8, Checkpoints(tmp_path))
+    with pytest.raises(ValueError, match="keep must be"):
+        Checkpoints(tmp_path, keep=0)
+
+
+def test_a_large_buffer_is_written_and_read_without_a_second_copy(tmp_path):
+    env = Anything(spaces.Box(0, 255, (50_000,), np.uint8))
+    model = make(Rainbow, env, buffer_size=2000, learning_starts=9999, policy_kwargs={"net_arch": [1]}).learn(2000)
+    n_bytes = model.replay_buffer.observations.nbytes
+    tracemalloc.start()
+    try:
+        model.learn(4, Checkpoints(tmp_path), reset_num_timesteps=False)
+        assert tracemalloc.get_traced_memory()[1] < 0.3 * n_bytes
+        tracemalloc.reset_peak()
+        resumed = Rainbow.resume(tmp_path, env)
+        resumed.replay_buffer.observations._grow(1)
+        assert n_bytes < tracemalloc.get_traced_memory()[1] < 1.3 * n_bytes
+    finally:
+        tracemalloc.stop()
