@@ -1,14 +1,17 @@
 """The Q-network: torso, optional recurrent core, streams and value head."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
-from sb3_horizon.functional.masking import MASK_KEY
+from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
+from sb3_horizon.masks import observed_mask
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
@@ -36,9 +39,10 @@ class Parts:
     value_rescaling: bool = False
 
 
-class QNetwork(nn.Module):
+class QNetwork(BasePolicy):
     """Calling it gives Q-values, (batch, actions). See :class:`~.policies.QPolicy` for the arguments."""
 
+    action_space: spaces.Discrete
     features_extractor: BaseFeaturesExtractor = child()
     mlp: Layers = child()
     core: LSTMCore | None = child()
@@ -48,7 +52,7 @@ class QNetwork(nn.Module):
     def __init__(
         self,
         observation_space: spaces.Space,
-        n_actions: int,
+        action_space: spaces.Discrete,
         features_extractor: BaseFeaturesExtractor,
         parts: Parts,
         net_arch: list[int],
@@ -59,8 +63,17 @@ class QNetwork(nn.Module):
         normalize_images: bool,
         rounding: Rounding,
     ) -> None:
-        super().__init__()
-        self.observation_space = observation_space
+        super().__init__(observation_space, action_space, normalize_images=normalize_images)
+        self._arguments = {
+            "parts": parts,
+            "net_arch": net_arch,
+            "head_arch": head_arch,
+            "activation_fn": activation_fn,
+            "lstm_hidden_size": lstm_hidden_size,
+            "lstm_bypass": lstm_bypass,
+            "rounding": rounding,
+        }
+        n_actions = int(action_space.n)
         self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
@@ -117,3 +130,12 @@ class QNetwork(nn.Module):
 
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         return self.step(observations, None)[0]
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
+        """For ``q_net.predict``, which knows neither the recurrent state nor a mask that a policy derives."""
+        legal = observed_mask(observation, self.streams.n_actions)
+        return greedy_actions(self(observation), legal) + int(self.action_space.start)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        extractor = {"features_extractor": self.features_extractor}
+        return super()._get_constructor_parameters() | self._arguments | extractor

@@ -114,7 +114,7 @@ class QPolicy(BasePolicy):
 
     def make_q_net(self) -> QNetwork:
         extractor = self.make_features_extractor()
-        return QNetwork(self.observation_space, self.n_actions, extractor, rounding=self.rounding, **self.net_args)
+        return QNetwork(self.observation_space, self.action_space, extractor, rounding=self.rounding, **self.net_args)
 
     def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, actions), true where legal, or None if all are. Override it to derive masks from observations."""

@@ -86,7 +86,7 @@ class RNDPPO(Resumable, PPO):
         intrinsic_gamma: float = 0.99,
         rnd_learning_rate: float = 1e-4,
         rnd_batch_share: float = 0.25,
-        rnd_warm_up: int = 1024,
+        rnd_warm_up: int = 2048,
     ) -> None:
         super().__init__(
             policy,

@@ -15,7 +15,7 @@ class Moments(nn.Module):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.count = 0  # on the host, so that reading it waits for no device
+        self.count = 0.0  # on the host, so that reading it waits for no device
         self.register_buffer("mean", th.zeros(shape))
         self.register_buffer("variance", th.ones(shape))
 
@@ -34,10 +34,10 @@ class Moments(nn.Module):
         return self.scale(rows - self.mean).clamp_(-WHITENING_CLIP, WHITENING_CLIP)
 
     def get_extra_state(self) -> th.Tensor:
-        return th.tensor(self.count)
+        return th.tensor(self.count, dtype=th.float64)
 
     def set_extra_state(self, state: th.Tensor) -> None:
-        self.count = int(state)
+        self.count = float(state)
 
 
 class RunningReturns(nn.Module):

@@ -55,7 +55,7 @@ def reading(source: Target, suffix: str, kind: str) -> Iterator[ZipFile]:
     except (BadZipFile, EOFError, zlib.error) as error:
         file.seek(0)
         if not ZIP_SIGNATURE.startswith(file.read(len(ZIP_SIGNATURE))):
-            raise ValueError(f"{source} is not a {kind} saved by sb3-horizon.") from error
+            raise ValueError(f"{source} wasn't a zip-file, so it is not a {kind} saved by sb3-horizon.") from error
         raise ValueError(f"{source} is truncated or damaged. Copy it again, or use an earlier {kind}.") from error
     finally:
         if file is not source:
