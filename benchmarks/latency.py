@@ -16,10 +16,10 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from table import print_row
 from workloads import WORKLOADS
 
-from sb3_horizon import Rainbow
+from sb3_horizon import QLearner
 
-N_TURNS = 5
-FILLED = {"small": 200_000, "pixels": 20_000}  # transitions
+N_TURNS = 3
+FILLED = {"small": 200_000, "pixels": 8_000}  # transitions
 IMPORTS = "from sb3_horizon import Rainbow as Agent", "from stable_baselines3 import DQN as Agent"
 FIRST_UPDATE = "Agent('MlpPolicy', 'CartPole-v1').learn(104)"
 
@@ -48,7 +48,7 @@ def race_models(name: str, folder: Path) -> None:
     policy = "CnnPolicy" if work.env == "pixels" else "MlpPolicy"
     models = [
         agent(policy, make_vec_env(work.make_env, 16), buffer_size=size, learning_starts=size, seed=0).learn(size)
-        for agent in (Rainbow, DQN)
+        for agent in (QLearner, DQN)
     ]
     observation, _ = work.make_env().reset(seed=0)
 
@@ -69,7 +69,7 @@ def race_models(name: str, folder: Path) -> None:
 
 
 th.set_num_threads(1)
-print_row("Job", "Rainbow, ms", "DQN, ms", "Ratio (range)")
+print_row("Job", "Ours, ms", "DQN, ms", "Ratio (range)")
 print_row(*["---"] * 4)
 race("import", [python(line) for line in IMPORTS])
 race("start to the first update", [python(line, FIRST_UPDATE) for line in IMPORTS])

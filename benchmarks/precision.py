@@ -1,5 +1,6 @@
 """Learning curves in bfloat16 beside float32, on networks large enough to be rounded. See docs/benchmarks.md."""
 
+import argparse
 import multiprocessing
 from typing import Any
 
@@ -12,7 +13,7 @@ from table import print_row
 from sb3_horizon import QLearner, Rainbow
 from sb3_horizon.games.game2048 import ConvBoardPolicy, batch_games
 
-N_SEEDS, N_PARTS = 5, 4
+N_PARTS = 4
 
 
 class Catch(gym.Env):
@@ -67,13 +68,17 @@ def curve(task: str, precision: str, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--seeds", type=int, default=5)
+    args = parser.parse_args()
     print_row("Task", "Precision", *(f"Quarter {part + 1}" for part in range(N_PARTS)))
     print_row(*["---"] * (2 + N_PARTS))
     with multiprocessing.Pool() as pool:
-        for task in TASKS:
+        for task in args.tasks:
             for precision in ("float32", "bfloat16"):
-                curves = np.array(pool.starmap(curve, [(task, precision, seed) for seed in range(N_SEEDS)], 1))
-                errors = curves.std(axis=0, ddof=1) / N_SEEDS**0.5
+                curves = np.array(pool.starmap(curve, [(task, precision, seed) for seed in range(args.seeds)], 1))
+                errors = curves.std(axis=0, ddof=1) / args.seeds**0.5
                 digits = 2 * (np.abs(curves).max() <= 1)
                 cells = (
                     f"{mean:,.{digits}f} ± {error:.{digits}f}"

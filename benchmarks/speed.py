@@ -15,11 +15,12 @@ from workloads import N_SLICES, WORKLOADS
 
 # Each race's first side is compared with the others.
 RACES = {
+    "peers": ["Rainbow", "Tianshou", "TorchRL"],
     "tianshou": ["Rainbow", "Tianshou"],
-    "torchrl": ["Rainbow", "TorchRL"],
     "dqn": ["scalar", "DQN"],
     "qrdqn": ["quantile", "QRDQN"],
     "hdqn": ["Rainbow", "HDQN"],
+    "hdqn-defaults": ["Rainbow", "HDQN, batch x 4"],
     "options": ["Rainbow", "float32", "compiled"],
 }
 PEER_SCRIPTS = {"Tianshou": "time_tianshou.py", "TorchRL": "time_torchrl.py"}
@@ -30,7 +31,7 @@ def race(workload: str, seed: int) -> list[float]:
     with ExitStack() as stack:
         sides = []
         for name in RACES[args.race]:
-            python = args.peer_python or f".venv-{name.lower()}/bin/python" if name in PEER_SCRIPTS else sys.executable
+            python = f".venv-{name.lower()}/bin/python" if name in PEER_SCRIPTS else sys.executable
             script = Path(__file__).with_name(PEER_SCRIPTS.get(name, "time_sb3.py"))
             command = [python, script, name, workload, str(args.threads), str(seed)]
             sides.append(
@@ -49,7 +50,6 @@ def race(workload: str, seed: int) -> list[float]:
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("race", choices=RACES)
-parser.add_argument("--peer-python", help="the peer's own, if not in .venv-tianshou or .venv-torchrl")
 parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--seeds", type=int, default=3)

@@ -16,6 +16,7 @@ ALGORITHMS = {
     "float32": partial(Rainbow, precision="float32"),
     "compiled": partial(Rainbow, torch_compile=True),
     "HDQN": HDQN,
+    "HDQN, batch x 4": lambda *args, batch_size, **kwargs: HDQN(*args, batch_size=4 * batch_size, **kwargs),
     "scalar": partial(QLearner, **EPSILON),
     "DQN": partial(DQN, **EPSILON),
     "quantile": partial(QLearner, distribution="quantile", n_atoms=200, max_grad_norm=None, **EPSILON),

@@ -1,5 +1,5 @@
 # The agent in the 2048 paper's appendix: its DQN with dueling streams, priorities, 3-step returns and the eightfold
-# symmetry. Its epsilon falls by a factor of 0.9995 a step, so to 0.05 in 6,000 steps, or about 50 games.
+# symmetry. Its epsilon falls by a factor of 0.9995 a step.
 #
 #   python -m rl_zoo3.train --algo rainbow --env sb3_horizon/2048-v0 --conf-file zoo_configs/2048_paper_appendix.yml
 
@@ -25,8 +25,7 @@ gymnasium_2048/TwentyFortyEight-v0: &paper
   tau: 0.005
   target_update_interval: 4
   max_grad_norm: 1.0
-  exploration_decay: exponential
-  exploration_fraction: 0.01
+  exploration_decay: 0.0005
   exploration_final_eps: 0.05
 
 sb3_horizon/2048-v0:

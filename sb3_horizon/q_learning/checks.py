@@ -70,8 +70,12 @@ def check_arguments(model: Any) -> None:
         raise ValueError(f"v_min={model.v_min} must be finite and below v_max={model.v_max}")
     if model.distribution == "categorical" and model.n_atoms < 2:
         raise ValueError("A categorical head needs n_atoms of at least 2.")
-    if model.exploration_decay not in ("linear", "exponential"):
-        raise ValueError(f"exploration_decay must be 'linear' or 'exponential', not {model.exploration_decay!r}")
+    if not isinstance(model.exploration_decay, str):
+        check_ranges(model, {"exploration_decay": (0, math.inf)})
+    elif model.exploration_decay not in ("linear", "exponential"):
+        raise ValueError(
+            f"exploration_decay must be 'linear' or 'exponential', or a rate, not {model.exploration_decay!r}"
+        )
     if model.precision not in PRECISIONS:
         raise ValueError(f"precision must be one of {PRECISIONS}, not {model.precision!r}")
     if model.replay_buffer_class is not None or model.replay_buffer_kwargs.keys() - {"handle_timeout_termination"}:

@@ -75,7 +75,8 @@ class QLearner(Collector):
     :param sequence_length: the steps in a sampled sequence, burn-in included
     :param burn_in: the leading steps of a sequence that only warm its state
     :param symmetries: symmetries that replay applies at random, or the import path of a list of them
-    :param exploration_decay: ``"linear"`` or ``"exponential"``
+    :param exploration_decay: ``"linear"`` or ``"exponential"`` over ``exploration_fraction``, or a rate for each
+        transition, at which epsilon falls exponentially whatever the budget
     :param n_episodes: a budget in episodes for each call of ``learn``
     :param rnd: whether rewards gain a bonus for novel observations, by random network distillation
     :param intrinsic_coef: the weight of that bonus, whose discounted return has a deviation of about 1
@@ -144,7 +145,7 @@ class QLearner(Collector):
         sequence_length: int = 1,
         burn_in: int = 0,
         symmetries: Sequence[Symmetry] | str | None = None,
-        exploration_decay: str = "linear",
+        exploration_decay: str | float = "linear",
         n_episodes: int | None = None,
         rnd: bool = False,
         intrinsic_coef: float = 0.1,
@@ -317,7 +318,7 @@ class QLearner(Collector):
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         result = super()._setup_learn(*args, **kwargs)
-        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.exploration_rate = self._epsilon()
         self._n_updates_at_start = self._n_updates
         keep_freed_memory()
         return result
@@ -326,8 +327,16 @@ class QLearner(Collector):
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
             self.policy.update_target(self.tau)
-        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.exploration_rate = self._epsilon()
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
+
+    def _epsilon(self) -> float:
+        schedule = self.exploration_schedule
+        return (
+            schedule(self._current_progress_remaining)
+            if isinstance(schedule, Decay)
+            else schedule.at(self.num_timesteps)
+        )
 
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: th.device | str = "auto"

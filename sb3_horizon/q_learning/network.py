@@ -123,10 +123,14 @@ class QNetwork(BasePolicy):
 
     def step(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         """Give the Q-values and the next recurrent state. A state of None is the initial one."""
+        outputs, state = self.step_outputs(observations, state)
+        return self.head.expectation(outputs), state
+
+    def step_outputs(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         features = self.torso(observations)
         if (core := self.core) is not None:
             features, state = core.forward(features, core.initial_state(features.size(0)) if state is None else state)
-        return self.head.expectation(self.outputs(features)), state
+        return call(self.streams, features), state
 
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         return self.step(observations, None)[0]

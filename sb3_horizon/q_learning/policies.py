@@ -159,18 +159,23 @@ class QPolicy(BasePolicy):
             )
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(observation)
-        memory = None
-        if state is not None and self.q_net.core is not None:
-            stacked = np.concatenate(state, dtype=np.float32).swapaxes(0, 1)
-            if episode_start is not None:
-                stacked[np.asarray(episode_start, bool).reshape(-1)] = 0
-            memory = th.as_tensor(stacked, device=self.device)
         with without_gradients():
-            indices, memory = self.act(observations, memory, not deterministic, epsilon)
+            indices, memory = self.act(observations, self.read_state(state, episode_start), not deterministic, epsilon)
         if memory is not None:
             state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))
         actions = indices.cpu().numpy() + self.action_space.start
         return actions if is_batch else actions.squeeze(0), state
+
+    def read_state(
+        self, state: tuple[np.ndarray, ...] | None, episode_start: np.ndarray | None = None
+    ) -> th.Tensor | None:
+        """A state from :meth:`predict`, as the network takes it."""
+        if state is None or self.q_net.core is None:
+            return None
+        stacked = np.concatenate(state, dtype=np.float32).swapaxes(0, 1)
+        if episode_start is not None:
+            stacked[np.asarray(episode_start, bool).reshape(-1)] = 0
+        return to_device(stacked, self.device)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
         return self.act(observation, None, not deterministic)[0] + int(self.action_space.start)

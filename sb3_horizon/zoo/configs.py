@@ -14,13 +14,13 @@ def default_config(algo: str) -> Path:
     return ROOT / "hyperparams" / f"{algo}.yml"
 
 
-def find_config(name: str) -> str:
-    """Let ``zoo_configs/NAME.yml`` mean the shipped file, in any folder that has no file of that name."""
+def find_config(name: str, folder: str = "zoo_configs") -> str:
+    """Let ``FOLDER/NAME.yml`` mean the shipped file, wherever there is no other file of that name."""
     path = Path(name)
-    if path.parent != Path("zoo_configs") or path.exists():
+    if path.parent != Path(folder) or path.exists():
         return name
     if not (ROOT / path).exists():
-        shipped = ", ".join(sorted(file.name for file in (ROOT / "zoo_configs").glob("*.yml")))
+        shipped = ", ".join(sorted(file.name for file in (ROOT / folder).glob("*.yml")))
         raise FileNotFoundError(f"There is no {name} in this folder or in sb3-horizon, which ships {shipped}")
     return str(ROOT / path)
 

@@ -10,6 +10,7 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from sb3_horizon.games import LOGGED_INFO
 from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
 from sb3_horizon.rnd.ppo import RNDPPO
 from sb3_horizon.zoo.configs import default_config, find_config, read_numbers
@@ -78,6 +79,10 @@ def _read_environment_keys(manager_class: Any) -> None:
         if manager.algo in ALGORITHMS and manager._eval_env_kwargs_args is None:
             # The zoo gives a config's env_kwargs to training alone, and so would evaluate on another task.
             manager.eval_env_kwargs = hyperparams.get("env_kwargs", manager.eval_env_kwargs)
-        return preprocess(manager, hyperparams)
+        result = preprocess(manager, hyperparams)
+        if keys := LOGGED_INFO.get(manager.env_name.gym_id):  # for reports
+            listed = manager.monitor_kwargs.get("info_keywords", ())
+            manager.monitor_kwargs = manager.monitor_kwargs | {"info_keywords": tuple(dict.fromkeys((*listed, *keys)))}
+        return result
 
     manager_class._preprocess_hyperparams = with_environment_keys

@@ -33,7 +33,8 @@ def find_run_to_resume(arguments: dict[str, Any]) -> Path | None:
     if not agent.is_file() or not (settings / "args.yml").exists():
         return None
     header = read_header(agent)
-    return settings if header and not header["finished"] else None
+    is_complete = header and header["finished"] and (agent.parent / f"{settings.name}.zip").exists()
+    return settings if header and not is_complete else None
 
 
 def kept_arguments(settings: Path) -> dict[str, Any]:
@@ -68,7 +69,8 @@ def register_resuming(manager_class: Any) -> None:
 
     @functools.wraps(learn)
     def learn_the_rest(manager: Any, model: Any) -> None:
-        if not (manager.continue_training and isinstance(model, Resumable)) or model.is_finished:
+        is_unfinished = manager.continue_training and isinstance(model, Resumable) and not model.is_finished
+        if not (is_unfinished or manager.resumes_in_place):
             return learn(manager, model)
         for callback in manager.callbacks:
             callback.n_calls = model.num_timesteps // model.n_envs

@@ -1,0 +1,1 @@
+"""Statistics and charts of episodes, and what a game adds to them. It needs the ``zoo`` extra."""

@@ -1,0 +1,129 @@
+"""A run's model in its environment, and what the model thinks there."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from rl_zoo3.utils import ALGOS
+from sb3_contrib import QRDQN
+from stable_baselines3 import DQN
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.utils import check_for_correct_spaces, set_random_seed
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
+
+from sb3_horizon.networks.heads import CategoricalHead
+from sb3_horizon.q_learning.learner import QLearner
+from sb3_horizon.studies.managers import quiet_manager
+from sb3_horizon.studies.runs import Run
+
+N_QUANTILES = 32
+LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+State = tuple[np.ndarray, ...] | None
+
+
+class Player:
+    """A run's model, with new environments that are wrapped as in its training.
+
+    :param env_kwargs: changes to the environment's arguments
+    :param deterministic: whether to play greedily. None follows the zoo, which does except on Atari and MiniGrid.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        model: str,
+        n_envs: int,
+        seed: int,
+        env_kwargs: dict[str, Any] | None = None,
+        deterministic: bool | None = None,
+        device: str = "auto",
+    ) -> None:
+        path = run.model_path(model)
+        env_id, config = run.task.for_evaluation(run.env_id, deepcopy(run.config))
+        self.config = config | {"env_kwargs": config["env_kwargs"] | (env_kwargs or {})}
+        with quiet_manager(run.algo, env_id, run.arguments["gym_packages"], seed=seed) as manager:
+            own = {key: value for key, value in self.config.items() if key != "callback" and value is not None}
+            _, manager.env_wrapper, _, manager.vec_env_wrapper = manager._preprocess_hyperparams(own)
+            manager.eval_env_kwargs = manager.env_kwargs
+            manager._maybe_normalize = lambda env, _: _normalized(env, run)
+            try:
+                self.env: VecEnv = manager.create_envs(n_envs, eval_env=True)
+            except TypeError as error:
+                raise ValueError(f"The environment refuses its arguments: {error}") from error
+        self.deterministic = manager.deterministic_eval if deterministic is None else deterministic
+        # SB3's own off-policy algorithms would allocate their replay, and with hindsight they need an environment.
+        unused: dict[str, Any] = {
+            "buffer_size": 1,
+            "replay_buffer_class": None,
+            "replay_buffer_kwargs": {},
+            "optimize_memory_usage": False,
+        }
+        self.model: Any = ALGOS[run.algo].load(path, device=device, **unused)
+        check_for_correct_spaces(self.env, self.model.observation_space, self.model.action_space)
+        set_random_seed(seed)
+        self.env.seed(seed)
+        normalizer = unwrap_vec_normalize(self.env)
+        scales = normalizer is not None and manager.normalize_kwargs.get("norm_reward", True)
+        self.reward_scale = (
+            float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)) if normalizer and scales else 1.0
+        )
+
+    def predict(self, observations: Any, state: State, episode_starts: np.ndarray) -> tuple[np.ndarray, State]:
+        return self.model.predict(observations, state, episode_starts, self.deterministic)
+
+    @property
+    def is_distributional(self) -> bool:
+        return isinstance(self.model, QRDQN) or getattr(self.model, "distribution", "scalar") != "scalar"
+
+    @th.no_grad()
+    def action_values(self, observations: Any, state: State) -> tuple[str, np.ndarray] | None:
+        """What they are, and (batch, actions) with NaN for illegal ones, or None for a model that has no such thing."""
+        model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
+        if isinstance(model, QLearner):
+            values, legal = (
+                model.q_net.head.expectation(self._outputs(inputs, state)),
+                model.policy.legal_actions(inputs),
+            )
+            values = values if legal is None else values.where(legal, th.nan)
+        elif isinstance(model, DQN | QRDQN):
+            values = model.q_net(inputs) if isinstance(model, DQN) else model.quantile_net(inputs).mean(dim=1)
+        elif (
+            isinstance(model.policy, ActorCriticPolicy)
+            and isinstance(model.action_space, spaces.Discrete)
+            and not hasattr(model.policy, "lstm_actor")
+        ):
+            return "Probability", model.policy.get_distribution(inputs).distribution.probs.cpu().numpy()  # type: ignore[union-attr]
+        else:
+            return None
+        return "Value", self.reward_scale * values.cpu().numpy()
+
+    @th.no_grad()
+    def return_quantiles(self, observations: Any, state: State, actions: np.ndarray) -> np.ndarray:
+        """(batch, N_QUANTILES): what a distributional model expects to follow these actions."""
+        model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
+        chosen = np.arange(len(actions)), actions - model.action_space.start
+        if isinstance(model, QRDQN):
+            quantiles = model.quantile_net(inputs).transpose(1, 2)[chosen]
+        elif isinstance(head := model.q_net.head, CategoricalHead):
+            atoms, masses = head.atoms.cpu().numpy(), self._outputs(inputs, state)[chosen].softmax(dim=1).cpu().numpy()
+            edges = np.concatenate((atoms[:1], (atoms[1:] + atoms[:-1]) / 2, atoms[-1:]))  # each mass is spread evenly
+            return self.reward_scale * np.array([np.interp(LEVELS, np.r_[0, row.cumsum()], edges) for row in masses])
+        else:
+            quantiles = head.decode(self._outputs(inputs, state)[chosen])
+        return self.reward_scale * np.quantile(quantiles.cpu().numpy(), LEVELS, axis=1).T
+
+    def _outputs(self, inputs: Any, state: State) -> th.Tensor:
+        return self.model.q_net.step_outputs(inputs, self.model.policy.read_state(state))[0]
+
+
+def _normalized(env: VecEnv, run: Run) -> VecEnv:
+    if not run.config.get("normalize"):
+        return env
+    path = run.settings / "vecnormalize.pkl"
+    if not path.exists():
+        raise FileNotFoundError(f"{run.settings} has no {path.name}, which the model needs. Is it still training?")
+    normalizer = VecNormalize.load(str(path), env)
+    normalizer.training = normalizer.norm_reward = False
+    return normalizer

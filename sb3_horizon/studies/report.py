@@ -1,0 +1,157 @@
+"""One page that compares runs."""
+
+import base64
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+import pandas as pd
+
+from sb3_horizon.analysis import charts
+from sb3_horizon.analysis.groups import Group, evaluated
+from sb3_horizon.analysis.measures import Measure, over_runs
+from sb3_horizon.analysis.task import Task
+from sb3_horizon.saving.files import replacing
+from sb3_horizon.studies.runs import Run, find_runs
+from sb3_horizon.studies.text import spreadsheet_text, write_csv
+
+LAST_SHARE, MOST_LAST = 0.1, 1000  # the training episodes that score a run with no evaluation
+DPI = 110
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of a report: the seeds of one variant.
+
+    :param evaluation: the name of the evaluation to read
+    :param with_logs: whether their training belongs to this line, unlike in a zero-shot test
+    """
+
+    name: str
+    runs: list[Run]
+    evaluation: str | None = None
+    with_logs: bool = True
+
+
+def report(
+    runs: str | Path | Iterable[str | Path | Run], output: str | Path, evaluation: str | None = None
+) -> pd.DataFrame:
+    """Write a page that needs no other file, and beside it a folder with its figures and its table. Return that table.
+
+    :param runs: zoo runs, or folders to find them in. Those that differ only in their seeds are one variant.
+    :param output: the page, such as ``report.html``
+    :param evaluation: the name of the evaluations to read, if they have one
+    """
+    variants: dict[str, list[Run]] = defaultdict(list)
+    found = find_runs([runs] if isinstance(runs, str | Path) else runs)
+    if not found:
+        raise ValueError("A report needs at least one run.")
+    for run in found:
+        command = [run.arguments[name] for name in ("algo", "env", "n_timesteps", "trained_agent")]
+        variants[repr((command, sorted(run.config.items())))].append(run)
+    root = Path(os.path.commonpath([run.folder.resolve().parents[1] for run in found]))
+    entries = []
+    for seeds in variants.values():
+        name = seeds[0].folder.resolve().relative_to(root).as_posix()
+        entries.append(Entry(name if len(seeds) == 1 else f"{name} (+{len(seeds) - 1})", seeds, evaluation))
+    return write_report(entries, Path(output))
+
+
+def write_report(
+    entries: list[Entry], output: Path, title: str = "Report", failures: Iterable[str] = ()
+) -> pd.DataFrame:
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The output is a page, so its name has to end in .html, unlike {output}")
+    by_env = defaultdict(list)
+    for entry in entries:
+        by_env[entry.runs[0].env_id].append(entry)
+    folder = output.with_name(f"{output.stem}_files")
+    with matplotlib.rc_context(charts.STYLE):  # type: ignore[arg-type]
+        sections = [_section(env_id, own, folder) for env_id, own in by_env.items()]
+    table = pd.DataFrame([row["figures"] for section in sections for row in section["rows"]])
+    write_csv(
+        table.assign(variant=table["variant"].map(spreadsheet_text), runs=table["runs"].map(spreadsheet_text)),
+        folder / "summary.csv",
+    )
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
+    with replacing(output, "html") as file:
+        file.write(
+            templates.get_template("report.html")
+            .render(title=title, sections=sections, failures=list(failures))
+            .encode()
+        )
+    return table
+
+
+def _section(env_id: str, entries: list[Entry], folder: Path) -> dict[str, Any]:
+    task, groups = entries[0].runs[0].task, [_read(entry) for entry in entries]
+    rows = [_row(entry, group) for entry, group in zip(entries, groups, strict=True)]
+    scores = {row["figures"]["variant"]: row["iqm"] for row in rows if row["iqm"]}
+    figures = []
+    for chart in _charts(task, groups, scores):
+        image = io.BytesIO()
+        chart.figure.savefig(image, format="png", dpi=DPI)
+        with replacing(folder / f"{re.sub('[^a-z0-9]+', '-', f'{env_id} {chart.title}'.lower())}.png", "png") as file:
+            file.write(image.getvalue())
+        figures.append(
+            {"title": chart.title, "caption": chart.caption, "png": base64.b64encode(image.getvalue()).decode()}
+        )
+    details = {name: task.measures(episodes) for name, episodes in evaluated(groups).items()}
+    return {"env_id": env_id, "rows": rows, "figures": figures, "details": details}
+
+
+def _charts(task: Task, groups: list[Group], scores: dict[str, Measure]) -> Iterator[charts.Chart]:
+    if len(scores) > 1:
+        label = f"{task.return_label}, interquartile mean"
+        yield charts.intervals("Comparison", "With 95% bootstrap intervals, as in the table.", scores, label)
+    yield from charts.curves("Learning curves", groups, "return", task.return_label)
+    yield from task.charts(groups)
+    yield from charts.forecasts(groups)
+
+
+def _read(entry: Entry) -> Group:
+    group = Group(entry.name)
+    for run in entry.runs:
+        if entry.with_logs and len(log := run.log()):
+            group.logs.append(log)
+        if (episodes := run.evaluation(entry.evaluation)) is not None:
+            group.evaluations.append(episodes)
+            group.forecasts += filter(None, [run.forecasts(entry.evaluation)])
+    return group
+
+
+def _row(entry: Entry, group: Group) -> dict[str, Any]:
+    """A variant is scored by its evaluations if all its runs have one, and otherwise by the end of its training."""
+    is_evaluated = len(group.evaluations) == len(entry.runs)
+    scored = (
+        group.evaluations
+        if is_evaluated
+        else [log.tail(min(int(LAST_SHARE * len(log)) + 1, MOST_LAST)) for log in group.logs]
+    )
+    returns = [episodes["return"].to_numpy(float) for episodes in scored]
+    iqm, mean = over_runs(returns) if returns else (None, None)
+    totals = (
+        pd.DataFrame([log.iloc[-1] for log in group.logs], columns=["steps", "episodes", "seconds"])
+        .astype(float)
+        .mean()
+    )
+    figures = {
+        "variant": entry.name,
+        "environment": entry.runs[0].env_id,
+        "seeds": len(entry.runs),
+        **totals.round().to_dict(),
+        "scored_on": "evaluation" if is_evaluated else "training",
+        "scored_episodes": sum(map(len, returns)),
+    }
+    for measure in filter(None, (iqm, mean)):
+        name = measure.name.lower()
+        figures |= {name: measure.value, f"{name}_low": measure.low, f"{name}_high": measure.high}
+    figures |= {"best": max(map(max, returns), default=None), "runs": "; ".join(str(run.folder) for run in entry.runs)}
+    return {"figures": figures, "iqm": iqm, "mean": mean, "best": returns and Measure("Best", figures["best"])}

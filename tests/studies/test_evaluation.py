@@ -1,0 +1,185 @@
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from sb3_horizon.analysis.task import Task
+from sb3_horizon.command import main
+from sb3_horizon.games.game2048.task import board_traits
+from sb3_horizon.studies import Run, evaluate, watch
+from sb3_horizon.studies.evaluation import SEED, play
+from sb3_horizon.studies.forecasts import Forecasts
+from sb3_horizon.studies.players import Player
+from tests.envs import Counter
+
+
+def test_2048s_table_and_rows(run, capsys):
+    folder = run("2048")
+    main(["evaluate", str(folder), "--episodes", "30"])
+    printed, games = capsys.readouterr().out, pd.read_csv(folder / "evaluation.csv")
+    for name in (
+        "Mean score",
+        "Best score",
+        "Largest tile 128",
+        "Moves left",
+        "in a corner",
+        "Occupancy",
+        "Monotonicity",
+    ):
+        assert name in printed
+    assert f"{games['return'].max():,.0f}" in printed
+    assert games["episode"].tolist() == list(range(30))
+    assert games[["up", "right", "down", "left"]].sum(axis=1).tolist() == pytest.approx([1] * 30, abs=1e-3)
+    assert games["largest_tile"].tolist() == [max(map(int, board.split())) for board in games["board"]]
+
+
+@pytest.mark.parametrize("name", ["2048", "cartpole", "ppo_lstm"])
+def test_returns_are_those_of_sb3s_own_evaluation(run, name, monkeypatch):
+    folder = run(name)
+    monkeypatch.setattr(type(Run(folder).task), "idle_action", None)  # idle boards draw other tiles for the rest
+    player = Player(Run(folder), "final", 3, SEED)
+    expected, _ = evaluate_policy(player.model, player.env, 6, return_episode_rewards=True)
+    assert sorted(evaluate(folder, 6, n_envs=3).episodes["return"]) == sorted(expected)
+
+
+def test_leaving_out_finished_boards_changes_no_game(run, monkeypatch):
+    folder = run("2048")
+    first = evaluate(folder, 8).episodes
+    assert evaluate(folder, 8).episodes.equals(first)
+    assert not evaluate(folder, 8, seed=1).episodes.equals(first)
+    unbatched = {"env_kwargs": {"max_episode_steps": 9999}}  # so that each board has a generator of its own
+    first = evaluate(folder, 4, **unbatched).episodes
+    monkeypatch.setattr(type(Run(folder).task), "idle_action", None)
+    pd.testing.assert_frame_equal(evaluate(folder, 4, **unbatched).episodes, first)
+
+
+def test_long_episodes_get_their_share():
+    lengths = iter([1, 50])
+    env = make_vec_env(lambda: Counter(next(lengths)), 2)
+    player = SimpleNamespace(env=env, predict=lambda *_: (np.zeros(2, int), None))
+    assert sorted(row["length"] for row in play(player, Task(), 7, None)) == [1] * 4 + [50] * 3
+
+
+def test_an_endless_episode_is_refused():
+    task = Task()
+    task.max_steps = 20
+    player = SimpleNamespace(env=make_vec_env(lambda: Counter(-1)), predict=lambda *_: (np.zeros(1, int), None))
+    with pytest.raises(ValueError, match="max_episode_steps"):
+        list(play(player, task, 1, None))
+
+
+@pytest.mark.parametrize(
+    ("truncates", "expected"), [(False, [1, 2 - 2**-7, 2 - 2**-14]), (True, [2 - 2**-7, 2 - 2**-14])]
+)
+def test_forecasts_meet_the_discounted_returns_that_are_known(truncates, expected):
+    player = SimpleNamespace(
+        env=make_vec_env(lambda: Counter(15, truncates)),
+        predict=lambda *_: (np.zeros(1, int), None),
+        return_quantiles=lambda observations, *_: observations,
+        model=SimpleNamespace(gamma=0.5),
+    )
+    forecasts = Forecasts(player)
+    list(play(player, Task(), 1, forecasts))
+    result = forecasts.result()
+    assert result["real"][np.argsort(-result["predicted"][:, 0])].tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["2048", "cartpole", "qrdqn"])
+def test_the_mean_of_a_forecast_is_its_actions_value(run, name):
+    player = Player(Run(run(name)), "final", 2, 0)
+    observations = player.env.reset()
+    actions, _ = player.predict(observations, None, np.ones(2, bool))
+    quantiles, (_, values) = (
+        player.return_quantiles(observations, None, actions),
+        player.action_values(observations, None),
+    )
+    assert actions.tolist() == np.nanargmax(values, axis=1).tolist()
+    assert quantiles.mean(axis=1) == pytest.approx(np.nanmax(values, axis=1), abs=0.1 * np.ptp(quantiles))
+
+
+def test_a_policy_without_masks_still_ends_its_games(run):
+    assert evaluate(run("gymnasium-2048"), 4).episodes["length"].max() < 1000
+
+
+def test_board_traits():
+    board = np.array([[0, 0, 0, 0], [0, 0, 0, 1], [0, 0, 1, 2], [1, 2, 3, 4]], np.uint8)
+    middle = np.zeros((4, 4), np.uint8)
+    middle[1, 1] = 5
+    assert board_traits(np.stack((board, middle))).tolist() == [[1, 7 / 16, 1], [0, 1 / 16, 22 / 24]]
+
+
+def test_mario_is_reported_stage_by_stage_from_varied_starts(run, capsys):
+    folder = run("mario")
+    main(["evaluate", str(folder), "-n", "6", "--env-kwarg", "stages=[1-1, 4-1]", "--name", "two", "--n-envs", "2"])
+    printed, episodes = capsys.readouterr().out, pd.read_csv(folder / "evaluation-two.csv")
+    assert all(text in printed for text in ("1-1: flag", "4-1: distance", "up to 30 idle frames"))
+    assert set(episodes["world"]) == {1, 4}
+
+
+def test_marios_deaths_and_clears_are_summed_up(trained):
+    columns = {
+        "return": 0,
+        "length": 1,
+        "world": 1,
+        "level": 1,
+        "flag": [True, False, False, False],
+        "flags": [1, 0, 0, 0],
+    }
+    columns |= {
+        "died": [False, True, True, False],
+        "distance": [3161, 700, 690, 700],
+        "clear_ticks": [60, None, None, None],
+    }
+    found = {each.name: each.value for each in Run(trained("mario")).task.measures(pd.DataFrame(columns))}
+    assert (found["1-1: flag"], found["1-1: ticks to clear"], found["1-1: dies at x 640 to 703"]) == (0.25, 60, 0.5)
+
+
+@pytest.mark.parametrize("name", ["2048", "mario", "ppo", "ppo_lstm", "sac"])
+def test_watching_records_the_game_beside_a_panel(run, name):
+    folder = run(name)
+    main(["watch", str(folder), "--output", "my play.gif", "--steps", "4"])
+    picture = Player(Run(folder), "final", 1, 0, {"render_mode": "rgb_array"}).env
+    picture.reset()
+    with Image.open("my play.gif") as gif:
+        assert 1 <= gif.n_frames <= 4
+        assert gif.width > picture.get_images()[0].shape[1]
+
+
+def test_watching_opens_a_window(run, monkeypatch):
+    shown = []
+    monkeypatch.setattr("pygame.display.flip", lambda: shown.append(1))
+    watch(run("2048"), steps=3, fps=1000)
+    assert len(shown) == 3
+
+
+def test_the_best_model_can_be_chosen_and_a_changed_model_loses_its_evaluation(run):
+    folder = run("ppo")
+    evaluate(folder, 2, model="best")
+    assert len(Run(folder).evaluation()) == 2
+    (folder / "best_model.zip").write_bytes(b"another")
+    assert Run(folder).evaluation() is None
+
+
+def test_mistakes_get_one_line_with_the_fix(run, refusal, monkeypatch):
+    folder = run("ppo")
+    assert f"Did you mean '{folder}'" in refusal("evaluate", f"{folder}0")
+    assert f"such as {folder}" in refusal("evaluate", folder.parent)
+    assert "holds no zoo run" in refusal("evaluate", folder / "CartPole-v1")
+    assert "--episodes" in refusal("evaluate", folder, "--episode", "3")
+    assert "KEY=VALUE" in refusal("evaluate", folder, "--env-kwarg", "stages:1-1")
+    assert "'gravty'" in refusal("evaluate", folder, "--env-kwarg", "gravty=1")
+    assert "letters, digits" in refusal("evaluate", folder, "--name", "../x")
+    assert "end in .gif" in refusal("watch", folder, "-o", "play.mp4")
+    (folder / "CartPole-v1.zip").unlink()
+    assert "Try --model best" in refusal("evaluate", folder)
+
+    for name in [name for name in sys.modules if name.startswith("sb3_horizon.studies")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr("sb3_horizon.studies")
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    assert 'pip install ".[zoo]"' in refusal("evaluate", folder)

@@ -1,0 +1,132 @@
+import html
+import json
+import re
+from itertools import combinations
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+
+from sb3_horizon.analysis import charts
+from sb3_horizon.analysis.measures import mean_of, over_runs, share_of
+from sb3_horizon.command import main
+from sb3_horizon.studies import Run, evaluate, report
+from sb3_horizon.studies.logs import read_log
+from sb3_horizon.studies.report import Entry, _charts, _read
+
+
+def titles(page):
+    return re.findall("<h3>(.*)</h3>", Path(page).read_text())
+
+
+def test_each_game_has_its_charts_in_one_page_and_as_files(run):
+    for name in ("2048", "mario"):
+        evaluate(run(name), 4)
+    run("ppo")
+    main(["report", "my logs", "--output", "out/my report.html"])
+    page = Path("out/my report.html").read_text()
+    expected = {"Learning curves", "Largest tile by episode", "Largest tiles", "Moves", "Best final board"}
+    assert {*expected, "Predicted and real returns", "Flags reached", "Deaths along the stage"} <= set(
+        titles("out/my report.html")
+    )
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert len(list(Path("out/my report_files").glob("*.png"))) == page.count("<img")
+
+
+def test_seeds_are_grouped_and_scored_on_evaluations_only_if_all_have_them(run):
+    first, second, other = run("cartpole"), run("cartpole", "CartPole-v1_2"), run("cartpole", "CartPole-v1_3")
+    config = other / "CartPole-v1/config.yml"
+    config.write_text(config.read_text().replace("- 32", "- 64"))
+    returns = [evaluate(folder, 8, seed=seed).episodes["return"] for seed, folder in enumerate((first, other))]
+    table = report("my logs", "report.html")
+    assert table[["variant", "seeds", "scored_on"]].to_numpy().tolist() == [
+        ["rainbow/CartPole-v1_1 (+1)", 2, "training"],
+        ["rainbow/CartPole-v1_3", 1, "evaluation"],
+    ]
+    assert table["mean"][1] == pytest.approx(returns[1].mean())
+    assert report([first, second, first], "report.html")["seeds"].tolist() == [2]
+
+
+@pytest.mark.parametrize("name", ['<img src=x onerror="a()">', "=1+1", "$\\frac{$", "_hidden", "[red]é{{ 1 }}"])
+def test_a_runs_name_stays_text(run, name, capsys):
+    folder = run("ppo")
+    folder = folder.parent.rename(folder.parent.with_name(name)) / folder.name
+    evaluate(folder, 2)
+    main(["report", str(folder)])
+    page = Path("report.html").read_text()
+    assert name in html.unescape(page)
+    assert "<img src=x" not in page
+    assert name in capsys.readouterr().out
+    assert pd.read_csv("report_files/summary.csv")["variant"][0].startswith(f"'{name}")
+    assert pd.read_csv(folder / "evaluation.csv")["run"][0].startswith(f"'{name}")
+
+
+def monitor_file(path, start, rows, end="\n"):
+    path.write_text(f"#{json.dumps({'t_start': start})}\nr,l,t\n{rows}".replace("\n", end), newline="")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_logs_are_merged_without_the_pause_before_a_resume_or_a_line_that_was_cut(tmp_path, end):
+    monitor_file(tmp_path / "0.1.monitor.csv", 100, "1,10,1\n3,30,5\n", end)
+    monitor_file(tmp_path / "1.1.monitor.csv", 101, "2,20,1\n9,9,9", end)
+    monitor_file(tmp_path / "0.monitor.csv", 9000, "4,40,2\n\0\0\0\n", end)
+    monitor_file(tmp_path / "1.monitor.csv", 9000, "", end)
+    (tmp_path / "2.monitor.csv").write_text('#{"t_st')
+    log = read_log(tmp_path)
+    assert log[["return", "steps", "seconds", "episodes"]].to_numpy().tolist() == [
+        [1, 10, 1, 1],
+        [2, 30, 2, 2],
+        [3, 60, 5, 3],
+        [4, 100, 7, 4],
+    ]
+
+
+@pytest.mark.parametrize("rows", ["", "5,5,1\n"])
+def test_a_run_that_has_only_just_begun_is_reported(run, rows):
+    folder = run("sac")
+    (folder / "Pendulum-v1.zip").unlink()
+    monitor_file(folder / "0.monitor.csv", 0, rows)
+    main(["report", str(folder)])
+    assert titles("report.html") == ["Learning curves"] * bool(rows)
+
+
+@pytest.mark.parametrize("name", ["2048", "mario"])
+@pytest.mark.parametrize("n_groups", [1, 9])
+def test_every_axis_is_labelled_and_no_text_overlaps_or_leaves_its_figure(run, name, n_groups):
+    folder = run(name)
+    evaluate(folder, 4)
+    groups = [_read(Entry(f"{'a long name ' * 6}{i}", [Run(folder)])) for i in range(n_groups)]
+    with matplotlib.rc_context(charts.STYLE):
+        for chart in _charts(Run(folder).task, groups, {group.name: mean_of("", [1, 2]) for group in groups}):
+            FigureCanvasAgg(chart.figure).draw()
+            texts = [text for legend in chart.figure.legends for text in legend.findobj(Text)]
+            for axes in chart.figure.axes:
+                for axis in (axes.xaxis, axes.yaxis):
+                    low, high = sorted(axis.get_view_interval())
+                    ticks = [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
+                    ticks = [tick for tick in ticks if tick.get_visible()]
+                    assert axis.get_label_text() or not ticks, chart.title
+                    texts += [*ticks, axis.label]
+                texts += [*axes.texts, axes.title]
+            boxes = [text.get_window_extent() for text in texts if text.get_text()]
+            assert not any(first.overlaps(second) for first, second in combinations(boxes, 2)), chart.title
+            assert all(chart.figure.bbox.padded(1).contains(*corner) for box in boxes for corner in box.corners()), (
+                chart.title
+            )
+
+
+def test_intervals_are_the_textbook_ones():
+    mean, share = mean_of("", [1, 2, 3, 4]), share_of("", [True] * 10)
+    assert (mean.value, mean.low, mean.high) == pytest.approx((2.5, 0.4457, 4.5543), abs=1e-4)
+    assert (share.value, share.low, share.high) == pytest.approx((1, 0.7225, 1), abs=1e-4)
+
+
+def test_the_iqm_ignores_the_tails_and_its_interval_covers_the_luck_of_seeds():
+    iqm, mean = over_runs([np.array([0, 1, 2, 3, 4, 5, 6, 1000.0])])
+    assert (iqm.value, mean.value) == (3.5, 127.625)
+    iqm, mean = over_runs([np.zeros(100), np.full(10, 10.0)])
+    assert (iqm.value, mean.value, mean.low, mean.high) == (5, 5, 0, 10)
