@@ -8,10 +8,11 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 LARGEST_EXACT_INTEGER = 256
 
 
-def uses_bfloat16(precision: str, device: th.device) -> bool:
-    """``"auto"`` picks it only where its gain was measured: on processors with instructions for it."""
+def uses_bfloat16(precision: str, device: th.device, head_survives_rounding: bool) -> bool:
+    """``"auto"`` picks it only where it was measured to gain time and to lose nothing. See docs/benchmarks.md."""
     if precision == "auto":
-        return device.type == "cpu" and th.backends.mkldnn.is_available() and th.cpu._is_avx512_bf16_supported()
+        is_faster = device.type == "cpu" and th.backends.mkldnn.is_available() and th.cpu._is_avx512_bf16_supported()
+        return is_faster and head_survives_rounding
     return precision == "bfloat16"
 
 

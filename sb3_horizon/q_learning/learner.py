@@ -84,8 +84,9 @@ class QLearner(Collector):
     :param rnd_learning_rate: the predictor's learning rate
     :param rnd_batch_share: the share of each batch that the predictor trains on
     :param rnd_warm_up: the transitions that only fit the whitening and the scale, with no bonus
-    :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16 on
-        processors that have instructions for it. Weights, losses, targets and ``predict`` are always float32.
+    :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16
+        under a categorical head, on processors that have instructions for it. Weights, losses, targets and
+        ``predict`` are always float32.
     :param torch_compile: whether ``torch.compile`` fuses the loss and its gradient. It needs a C++ compiler.
     """
 
@@ -252,7 +253,7 @@ class QLearner(Collector):
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
         ).to(self.device)
-        self.policy.rounding.enabled = uses_bfloat16(self.precision, self.device)
+        self.policy.rounding.enabled = uses_bfloat16(self.precision, self.device, self.q_net.head.survives_rounding)
         self.novelty = make_novelty(self) if self.rnd else None
         head = self.q_net.head
         self._support_fitter = None

@@ -87,6 +87,8 @@ def test_only_training_rounds():
     assert {weight.dtype for weight in rounded.policy.state_dict().values()} == {th.float32}
 
 
-def test_a_device_whose_gain_is_unmeasured_stays_in_float32():
-    assert not uses_bfloat16("auto", th.device("cuda"))
-    assert uses_bfloat16("bfloat16", th.device("cuda"))
+def test_by_default_only_what_was_measured_to_lose_nothing_is_rounded():
+    assert not uses_bfloat16("auto", th.device("cuda"), True)
+    assert uses_bfloat16("bfloat16", th.device("cuda"), False)
+    for distribution in ("scalar", "quantile"):
+        assert not Rainbow("MlpPolicy", "CartPole-v1", distribution=distribution).policy.rounding.enabled
