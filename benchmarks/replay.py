@@ -57,6 +57,7 @@ for algorithm in (Rainbow, HDQN):
     models = [filled(algorithm, OneHotBoardPolicy, games, size, policy_kwargs={"net_arch": [8]}) for size in SIZES]
     for batch_size in (32, 256):
         times = [[] for _ in models]
+        models[0].replay_buffer.sample(batch_size, models[0]._sampling())  # compiles
         for _ in range(N_TURNS):
             for model, own in zip(models, times, strict=True):
                 sampling, start = model._sampling(), time.perf_counter()

@@ -27,6 +27,7 @@ def read_env_kwargs(_: click.Context, __: click.Parameter, pairs: Sequence[str])
 
 seed_option = click.option("--seed", type=click.IntRange(0), help="That of the environments.  [default: 1000000]")
 model_option = click.option("--model", type=click.Choice(["final", "best"]), default="final", show_default=True)
+search_option = click.option("--search-depth", type=click.IntRange(0), help="On 2048, the new tiles to look ahead.")
 env_option = click.option(
     "--env-kwarg",
     "env_kwargs",
@@ -49,6 +50,7 @@ def verbs() -> None:
 @seed_option
 @model_option
 @env_option
+@search_option
 @click.option(
     "--deterministic/--stochastic", default=None, help="Greedy play is the default, but for Atari and MiniGrid."
 )
@@ -87,6 +89,7 @@ def report(runs: tuple[str, ...], output: str, evaluation: str | None) -> None:
 @seed_option
 @model_option
 @env_option
+@search_option
 def watch(run: str, output: str | None, **options: Any) -> None:
     """Show an episode, with each action's value beside the game."""
     from sb3_horizon import studies

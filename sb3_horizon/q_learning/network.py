@@ -78,6 +78,9 @@ class QNetwork(BasePolicy):
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
+        self._scores_actions_alone = per_action and hasattr(features_extractor, "at") and not parts.dueling
+        self._knows_rewards = hasattr(features_extractor, "known_rewards")
+
         self.features_extractor = features_extractor
         self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn)
         self.core = LSTMCore(width, lstm_hidden_size, lstm_bypass or per_action) if parts.recurrent else None
@@ -117,6 +120,21 @@ class QNetwork(BasePolicy):
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
         return call(self.mlp, call(self.features_extractor, self.preprocess(observations)))
 
+    def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:
+        """As :meth:`outputs`, without a core. An extractor's ``at`` spares the features of the other actions."""
+        if actions is None or not self._scores_actions_alone:
+            return self.outputs(self.torso(observations), actions)
+        features = self.features_extractor.at(self.preprocess(observations), actions)  # type: ignore[operator]
+        return self.outputs(call(self.mlp, features)).squeeze(1)
+
+    def known_rewards(self, observations: PyTorchObs) -> th.Tensor | None:
+        """(batch, actions), from an extractor that knows them. The head then only has the rest of a return to learn."""
+        return self.features_extractor.known_rewards(observations) if self._knows_rewards else None  # type: ignore[operator]
+
+    def values(self, observations: PyTorchObs, outputs: th.Tensor) -> th.Tensor:
+        values = self.head.expectation(outputs)
+        return values + self.known_rewards(observations) if self._knows_rewards else values  # type: ignore[operator]
+
     def outputs(self, features: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
         """What the head reads: (batch, actions, n_outputs), or (batch, n_outputs) for one given action in each row."""
         return call(self.streams, features) if actions is None else self.streams.at(features, actions)
@@ -124,7 +142,7 @@ class QNetwork(BasePolicy):
     def step(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         """Give the Q-values and the next recurrent state. A state of None is the initial one."""
         outputs, state = self.step_outputs(observations, state)
-        return self.head.expectation(outputs), state
+        return self.values(observations, outputs), state
 
     def step_outputs(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         features = self.torso(observations)

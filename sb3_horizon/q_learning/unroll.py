@@ -20,7 +20,7 @@ class FeedForwardUnroll:
 
     def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
         with training_mode(self.network.parts_with_modes):
-            return self.network.outputs(self.network.torso(self.batch.observations), actions)
+            return self.network.outputs_at(self.batch.observations, actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
         return self.network.outputs(self.network.torso(self.batch.later_observations))

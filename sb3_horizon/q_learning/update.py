@@ -1,9 +1,11 @@
 """The update rule, which all the Q-learners share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch as th
+from stable_baselines3.common.type_aliases import PyTorchObs
 
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
@@ -63,16 +65,23 @@ class Update:
             next_outputs = unroll(target_net, batch).at_bootstrap_steps()
             # Select a legal action to bootstrap from, and build the target.
             select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
-            chosen = double_q(select_by, next_outputs, self._legal_at_bootstrap_steps(batch))
-            target = head.target(batch.rewards, batch.discounts, chosen)
+            legal, rewards = at_bootstrap_steps(self.policy.legal_actions, batch), batch.rewards
+            if (known := at_bootstrap_steps(online_net.known_rewards, batch)) is not None:
+                # The head leaves out an action's own reward: so that is taken off, and the next action's is added.
+                select_by, own = select_by + known, online_net.known_rewards(batch.observations)
+                rewards = rewards - own.gather(1, batch.actions[:, None])[:, 0]  # type: ignore[union-attr]
+                rewards = rewards + batch.discounts * double_q(select_by, known[..., None], legal)[:, 0]
+            target = head.target(rewards, batch.discounts, double_q(select_by, next_outputs, legal))
         # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
         return losses.dot(batch.weights), errors
 
-    def _legal_at_bootstrap_steps(self, batch: Batch) -> th.Tensor | None:
-        later = self.policy.legal_actions(batch.later_observations)
-        if later is None or batch.sequences is None:
-            return later
-        return th.cat((self.policy.legal_actions(batch.observations), later))[batch.sequences.bootstrap_rows]  # type: ignore[arg-type]
+
+def at_bootstrap_steps(read: Callable[[PyTorchObs], th.Tensor | None], batch: Batch) -> th.Tensor | None:
+    """What a function of observations gives, if anything, where each trained step bootstraps from."""
+    later = read(batch.later_observations)
+    if later is None or batch.sequences is None:
+        return later
+    return th.cat((read(batch.observations), later))[batch.sequences.bootstrap_rows]  # type: ignore[arg-type]

@@ -42,14 +42,13 @@ def _set(nodes: np.ndarray, items: np.ndarray, weights: np.ndarray | float) -> N
 
 @njit(cache=True)
 def _find(nodes: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    first_leaf = len(nodes) // 2
-    items = np.empty(len(fractions), np.int64)
-    for i, fraction in enumerate(fractions):
-        node, remaining = 1, fraction * nodes[1]
-        while node < first_leaf:
-            node *= 2
-            if remaining >= nodes[node] and nodes[node + 1] > 0:
-                remaining -= nodes[node]
-                node += 1
-        items[i] = node - first_leaf
-    return items
+    # All draws go down a level together, and without branches, so that a large tree's cache misses overlap.
+    reached, remaining, first_in_level = np.ones(len(fractions), np.int64), fractions * nodes[1], 1
+    while first_in_level < len(nodes) // 2:
+        first_in_level *= 2
+        for i in range(len(reached)):
+            left = 2 * reached[i]
+            goes_right = (remaining[i] >= nodes[left]) & (nodes[left + 1] > 0)
+            remaining[i] -= goes_right * nodes[left]
+            reached[i] = left + goes_right
+    return reached - first_in_level

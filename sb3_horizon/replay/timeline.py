@@ -139,12 +139,18 @@ def _walk(
     burn_ins, lengths = np.empty_like(starts), np.empty_like(starts)
     slots, horizons, last_slots = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
     rewards = np.zeros((most, n_steps), np.float32)
-    n = row = 0
+    chains[:, 0] = starts
+    n = n_followed = row = 0
     while n < len(starts) and row < n_trained:
-        chain, slot, count = chains[n], starts[n], 0
-        while slot != END and count < len(chain):
-            chain[count] = slot
-            slot, count = successors[slot], count + 1
+        if n == n_followed:  # as many more as are sure to be needed, side by side so that their cache misses overlap
+            n_followed = min(n + (n_trained - row - 1) // sequence_length + 1, len(starts))
+            for link in range(1, chains.shape[1]):
+                for other in range(n, n_followed):
+                    slot = chains[other, link - 1]
+                    chains[other, link] = END if slot == END else successors[slot]
+        chain, count = chains[n], chains.shape[1]
+        while chain[count - 1] == END:
+            count -= 1
         burn_ins[n] = burn_in if offsets[starts[n]] > 0 else 0
         lengths[n] = min(count, sequence_length) - burn_ins[n]
         for step in range(burn_ins[n], burn_ins[n] + lengths[n]):

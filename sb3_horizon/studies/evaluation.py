@@ -48,6 +48,7 @@ def evaluate(
     deterministic: bool | None = None,
     n_envs: int | None = None,
     name: str | None = None,
+    search_depth: int = 0,
     device: str = "auto",
     progress_bar: bool = False,
 ) -> Evaluation:
@@ -61,6 +62,7 @@ def evaluate(
     :param deterministic: whether to play greedily. By default it does except on Atari and MiniGrid, as the zoo does.
     :param n_envs: the environments to play at once. Results depend on it as they do on the seed.
     :param name: writes ``evaluation-NAME.csv`` instead
+    :param search_depth: on 2048, the new tiles that expectimax looks ahead
     :param device: that of the model
     :param progress_bar: whether to show one
     """
@@ -70,7 +72,14 @@ def evaluate(
     n_envs = min(check_number("n_envs", n_envs or run.task.n_envs, 1, MOST_ENVS, is_count=True), episodes)
     digest = run.model_digest(model)
     player = Player(
-        run, model, n_envs, check_number("seed", seed, 0, 2**31, is_count=True), env_kwargs, deterministic, device
+        run,
+        model,
+        n_envs,
+        check_number("seed", seed, 0, 2**31, is_count=True),
+        env_kwargs,
+        deterministic,
+        device,
+        search_depth,
     )
     forecasts = Forecasts(player) if player.is_distributional else None
     with closing(player.env):
@@ -86,6 +95,7 @@ def evaluate(
     if forecasts and (arrays := forecasts.result()):
         np.savez_compressed(forecasts_path, predicted=arrays["predicted"], real=arrays["real"])
     settings = {"episodes": episodes, "seed": seed, "model": model, "env_kwargs": env_kwargs or {}, "n_envs": n_envs}
+    settings["search_depth"] = search_depth
     with replacing(settings_path, "json") as file:
         file.write(
             json.dumps(settings | {"deterministic": player.deterministic, "digest": digest}, default=str).encode()

@@ -28,6 +28,7 @@ class Player:
 
     :param env_kwargs: changes to the environment's arguments
     :param deterministic: whether to play greedily. None follows the zoo, which does except on Atari and MiniGrid.
+    :param search_depth: the random events to look ahead, in a game whose rules are known
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class Player:
         env_kwargs: dict[str, Any] | None = None,
         deterministic: bool | None = None,
         device: str = "auto",
+        search_depth: int = 0,
     ) -> None:
+        self.task, self.search_depth = run.task, search_depth
         path = run.model_path(model)
         env_id, config = run.task.for_evaluation(run.env_id, deepcopy(run.config))
         self.config = config | {"env_kwargs": config["env_kwargs"] | (env_kwargs or {})}
@@ -71,19 +74,36 @@ class Player:
         )
 
     def predict(self, observations: Any, state: State, episode_starts: np.ndarray) -> tuple[np.ndarray, State]:
-        return self.model.predict(observations, state, episode_starts, self.deterministic)
+        actions, next_state = self.model.predict(observations, state, episode_starts, self.deterministic)
+        return np.nanargmax(self._search(observations, state), axis=1) if self.search_depth else actions, next_state
+
+    def _search(self, observations: Any, state: State) -> np.ndarray:
+        """A recurrent state stays as it is throughout."""
+
+        def evaluate(reached: Any, roots: np.ndarray) -> np.ndarray:
+            kind, values = self._own_values(reached, state and tuple(part[:, roots] for part in state)) or (None, None)
+            if values is None or kind != "Value":
+                raise ValueError(f"Search needs Q-values, which {type(self.model).__name__} does not have.")
+            return values
+
+        return self.task.search(observations, evaluate, self.search_depth, self.model.gamma)
 
     @property
     def is_distributional(self) -> bool:
         return isinstance(self.model, QRDQN) or getattr(self.model, "distribution", "scalar") != "scalar"
 
-    @th.no_grad()
     def action_values(self, observations: Any, state: State) -> tuple[str, np.ndarray] | None:
         """What they are, and (batch, actions) with NaN for illegal ones, or None for a model that has no such thing."""
+        if self.search_depth:
+            return "Searched value", self._search(observations, state)
+        return self._own_values(observations, state)
+
+    @th.no_grad()
+    def _own_values(self, observations: Any, state: State) -> tuple[str, np.ndarray] | None:
         model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
         if isinstance(model, QLearner):
             values, legal = (
-                model.q_net.head.expectation(self._outputs(inputs, state)),
+                model.q_net.values(inputs, self._outputs(inputs, state)),
                 model.policy.legal_actions(inputs),
             )
             values = values if legal is None else values.where(legal, th.nan)
@@ -105,14 +125,20 @@ class Player:
         model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
         chosen = np.arange(len(actions)), actions - model.action_space.start
         if isinstance(model, QRDQN):
-            quantiles = model.quantile_net(inputs).transpose(1, 2)[chosen]
-        elif isinstance(head := model.q_net.head, CategoricalHead):
-            atoms, masses = head.atoms.cpu().numpy(), self._outputs(inputs, state)[chosen].softmax(dim=1).cpu().numpy()
-            edges = np.concatenate((atoms[:1], (atoms[1:] + atoms[:-1]) / 2, atoms[-1:]))  # each mass is spread evenly
-            return self.reward_scale * np.array([np.interp(LEVELS, np.r_[0, row.cumsum()], edges) for row in masses])
+            outputs, head, known = model.quantile_net(inputs).transpose(1, 2)[chosen], None, None
         else:
-            quantiles = head.decode(self._outputs(inputs, state)[chosen])
-        return self.reward_scale * np.quantile(quantiles.cpu().numpy(), LEVELS, axis=1).T
+            outputs, head, known = (
+                self._outputs(inputs, state)[chosen],
+                model.q_net.head,
+                model.q_net.known_rewards(inputs),
+            )
+        if isinstance(head, CategoricalHead):
+            atoms, masses = head.atoms.cpu().numpy(), outputs.softmax(dim=1).cpu().numpy()
+            edges = np.concatenate((atoms[:1], (atoms[1:] + atoms[:-1]) / 2, atoms[-1:]))  # each mass is spread evenly
+            quantiles = np.array([np.interp(LEVELS, np.r_[0, row.cumsum()], edges) for row in masses])
+        else:
+            quantiles = np.quantile((outputs if head is None else head.decode(outputs)).cpu().numpy(), LEVELS, axis=1).T
+        return self.reward_scale * (quantiles if known is None else quantiles + known[chosen].cpu().numpy()[:, None])
 
     def _outputs(self, inputs: Any, state: State) -> th.Tensor:
         return self.model.q_net.step_outputs(inputs, self.model.policy.read_state(state))[0]

@@ -30,6 +30,7 @@ def watch(
     model: str = "final",
     env_kwargs: dict[str, Any] | None = None,
     fps: int | None = None,
+    search_depth: int = 0,
 ) -> None:
     """Show one episode in a window, or record it. See :func:`evaluate` for the other arguments.
 
@@ -42,7 +43,7 @@ def watch(
         if Path(output).suffix.lower() != ".gif":
             raise ValueError(f"The output is a GIF, so its name has to end in .gif, unlike {output}")
         steps = check_number("steps", steps or GIF_STEPS, 1, MOST_GIF_STEPS, is_count=True)
-    player = Player(run, model, 1, seed, (env_kwargs or {}) | {"render_mode": "rgb_array"})
+    player = Player(run, model, 1, seed, (env_kwargs or {}) | {"render_mode": "rgb_array"}, search_depth=search_depth)
     with closing(player.env):
         rate: Any = fps or player.env.metadata.get("render_fps") or 30
         frames = islice(_frames(player, run.task.action_names), steps)

@@ -1,4 +1,4 @@
-"""On the real emulator. scripts/test-new-mario runs these on the other generation of its packages."""
+"""On the real emulator. `scripts/test-versions newest` runs these on the other generation of its packages."""
 
 import sys
 import zlib

@@ -183,3 +183,12 @@ def test_mistakes_get_one_line_with_the_fix(run, refusal, monkeypatch):
     monkeypatch.delattr("sb3_horizon.studies")
     monkeypatch.setitem(sys.modules, "pandas", None)
     assert 'pip install ".[zoo]"' in refusal("evaluate", folder)
+
+
+def test_search_plays_any_q_policy_of_2048_and_is_refused_elsewhere(run, refusal):
+    folder = run("gymnasium-2048")  # which knows no masks, and alone soon repeats an illegal move
+    plain, searched = (evaluate(folder, 3, search_depth=depth).episodes["return"].mean() for depth in (0, 1))
+    assert searched > 500 > plain
+    main(["watch", str(run("2048")), "--search-depth", "1", "--steps", "2", "-o", "search.gif"])
+    assert "from 0 to 3" in refusal("evaluate", folder, "--search-depth", "9")
+    assert "only those of 2048" in refusal("evaluate", run("ppo"), "--search-depth", "1")

@@ -6,6 +6,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_horizon.games.game2048.afterstates import Slides
 from sb3_horizon.games.game2048.engine import (
     GRID,
     LINES,
@@ -83,12 +84,40 @@ class ConvExtractor(BaseFeaturesExtractor):
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         # On so small a board, gathering the patches and multiplying is several times faster than a convolution.
-        patches = observations.flatten(1, 2).index_select(1, self.patches).unflatten(1, (-1, 4)).flatten(2)
+        return self._from_patches(observations.flatten(1, 2).index_select(1, self.patches))
+
+    def _from_patches(self, cells: th.Tensor) -> th.Tensor:
+        patches = cells.unflatten(1, (-1, 4)).flatten(2)
         kinds = zip(
             patches.split([len(ROWS_AND_COLUMNS), len(SQUARES)], dim=1), (self.lines, self.squares), strict=True
         )
         responses = [linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
         return self.dense(th.cat(responses, dim=1).relu_().flatten(1))
+
+
+class AfterstateExtractor(ConvExtractor):
+    """The same filters and layer over the slid board of each move, whose points it knows. It uses the game's rules."""
+
+    per_action = True
+    one_hot: th.Tensor
+
+    def __init__(self, observation_space: spaces.Space, n_filters: int = 64, features_dim: int = 256) -> None:
+        super().__init__(observation_space, n_filters, features_dim)
+        self.slides = Slides()
+        self.register_buffer("one_hot", th.eye(N_EXPONENTS), persistent=False)
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self._features(self.slides.afterstates(exponents(observations))).unflatten(0, (-1, N_MOVES))
+
+    def at(self, observations: th.Tensor, actions: th.Tensor) -> th.Tensor:
+        return self._features(self.slides.afterstates(exponents(observations), actions))
+
+    def known_rewards(self, observations: th.Tensor) -> th.Tensor:
+        return self.slides.points(exponents(observations))
+
+    def _features(self, afterstates: th.Tensor) -> th.Tensor:
+        cells = afterstates.flatten(0, 1).index_select(1, self.patches)
+        return self._from_patches(nn.functional.embedding(cells, self.one_hot))
 
 
 class MlpExtractor(BaseFeaturesExtractor):

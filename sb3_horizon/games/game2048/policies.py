@@ -6,7 +6,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3_horizon.games.game2048.extractors import ConvExtractor, LegalMoves, Log2Extractor
+from sb3_horizon.games.game2048.extractors import AfterstateExtractor, ConvExtractor, LegalMoves, Log2Extractor
 from sb3_horizon.q_learning.policies import QPolicy
 
 
@@ -35,3 +35,9 @@ class ConvBoardPolicy(OneHotBoardPolicy):
 
     extractor_class = ConvExtractor
     default_net_arch: ClassVar[list[int]] = []
+
+
+class AfterstatePolicy(ConvBoardPolicy):
+    """A move's value is its points, plus what one shared network makes of the slid board."""
+
+    extractor_class = AfterstateExtractor

@@ -12,9 +12,11 @@ from sb3_horizon.analysis import charts
 from sb3_horizon.analysis.charts import Chart
 from sb3_horizon.analysis.groups import Group, evaluated
 from sb3_horizon.analysis.measures import Measure, mean_of, share_of
-from sb3_horizon.analysis.task import Recorder, Task
+from sb3_horizon.analysis.task import Evaluate, Recorder, Task
+from sb3_horizon.checks import check_number
 from sb3_horizon.games import IDS_2048
-from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, SIDE
+from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, OBSERVATION_SHAPE, SIDE, observe
+from sb3_horizon.games.game2048.search import MAX_DEPTH, expectimax
 from sb3_horizon.games.game2048.vec_env import Game2048VecEnv
 
 MOVES = ("up", "right", "down", "left")
@@ -86,6 +88,15 @@ class Task2048(Task):
             "vec_env": "sb3_horizon.games.game2048.batch_games",
         }
         return env_id if "size" in options else IDS_2048[0], config | changes
+
+    def search(self, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
+        check_number("search_depth", depth, 0, MAX_DEPTH)
+        if observations.shape[1:] != OBSERVATION_SHAPE or observations.dtype != np.uint8:
+            raise ValueError("Search needs a model that sees plain boards, with no normalising or stacking.")
+        boards = observations.argmax(axis=-1).astype(np.uint8).reshape(-1, N_CELLS)
+        return expectimax(
+            boards, np.arange(len(boards)), lambda own, roots: evaluate(observe(own), roots), depth, gamma
+        )
 
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:
         return log.assign(largest_tile=2.0 ** log["max"]) if "max" in log else log
