@@ -25,7 +25,7 @@ def read_env_kwargs(_: click.Context, __: click.Parameter, pairs: Sequence[str])
         raise click.BadParameter("write each as KEY=VALUE, as in stages=1-2 or 'stages=[1-1, 1-2]'.") from error
 
 
-seed_option = click.option("--seed", type=click.IntRange(0), help="That of the environments.  [default: 1000000]")
+seed_option = click.option("--seed", type=click.IntRange(0), help="That of the environments.  [default: 0]")
 model_option = click.option("--model", type=click.Choice(["final", "best"]), default="final", show_default=True)
 search_option = click.option("--search-depth", type=click.IntRange(0), help="On 2048, the new tiles to look ahead.")
 env_option = click.option(

@@ -42,7 +42,8 @@ def export_policy(model: BaseAlgorithm) -> th.export.ExportedProgram:
     It maps ``observations`` to actions. A recurrent one also takes and gives a ``state`` of (batch, 2, LSTM size),
     which is zero at an episode's start.
     """
-    policy = cloudpickle.loads(cloudpickle.dumps(model.policy)).cpu()  # deepcopy refuses what training leaves behind
+    plain = getattr(model.policy, "_orig_mod", model.policy)  # inside torch.compile
+    policy = cloudpickle.loads(cloudpickle.dumps(plain)).cpu()  # deepcopy refuses what training leaves behind
     policy.set_training_mode(False)
     space: Any = model.observation_space
 

@@ -155,8 +155,9 @@ def test_rnd_ppo_undoes_updates_whose_loss_is_not_finite():
     np.testing.assert_array_equal(model.policy.parameters_to_vector(), before)
 
 
-def test_a_gradient_that_is_not_finite_never_reaches_the_weights():
-    model = make(Rainbow, cartpoles()).learn(64)
+@pytest.mark.parametrize("optimizer_class", [th.optim.Adam, th.optim.AdamW])
+def test_a_gradient_that_is_not_finite_never_reaches_the_weights(optimizer_class):
+    model = make(Rainbow, cartpoles(), policy_kwargs={"optimizer_class": optimizer_class}).learn(64)
     before = model.policy.parameters_to_vector()
     model.q_net.mlp[0].bias.register_hook(lambda gradient: gradient * th.nan)
     with pytest.raises(ValueError, match="gradient is not finite"):

@@ -49,3 +49,10 @@ def test_exports_play_as_predict_does(name, tmp_path):
         np.testing.assert_allclose(onnx_actions, actions, atol=1e-5)
         observations = model.env.step(actions)[0]
     assert any(weight.requires_grad for weight in model.policy.parameters())  # the model is as it was
+
+
+def test_a_compiled_policy_keeps_its_memory_and_takes_parameters():
+    model = make(HDQN, gym.make("CartPole-v1"))
+    model.policy = th.compile(model.policy, backend="eager")
+    model.set_parameters(model.get_parameters())
+    assert len(export_policy(model).module()(th.zeros(3, 4), th.zeros(3, 2, 64))) == 2

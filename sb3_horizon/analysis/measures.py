@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 CONFIDENCE = 0.95
-N_RESAMPLES = 1000
+N_RESAMPLES, MOST_LEVELS = 1000, 1000
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,27 @@ def share_of(name: str, outcomes: ArrayLike) -> Measure:
 def over_runs(runs: Sequence[np.ndarray]) -> tuple[Measure, Measure]:
     """The interquartile mean and the mean of some runs' episodes, in which each run weighs the same.
 
-    The bootstrap draws runs, and then episodes within each, so its intervals cover the luck of both.
+    One bootstrap draws runs, and another episodes within each. The interval is the wider that their standard errors
+    give. That over runs takes Student's factor, since percentiles of a few seeds would be far too narrow.
     """
-    rng, size = np.random.default_rng(0), min(map(len, runs))
-    # Equally many evenly spaced quantiles stand for each run. Where runs are equally long, they are its episodes.
-    levels = (np.arange(max(map(len, runs))) + 0.5) / max(map(len, runs))
-    table = np.array([np.quantile(run, levels, method="inverted_cdf") for run in runs])
-    chosen = rng.integers(len(runs), size=(N_RESAMPLES, len(runs), 1))
-    episodes = rng.integers(len(levels), size=(N_RESAMPLES, len(runs), min(size, N_RESAMPLES)))
-    resamples, tails = table[chosen, episodes].reshape(N_RESAMPLES, -1), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    return (
-        Measure("IQM", stats.trim_mean(table.ravel(), 0.25), *np.quantile(stats.trim_mean(resamples, 0.25, 1), tails)),
-        Measure("Mean", np.mean([run.mean() for run in runs]), *np.quantile(resamples.mean(axis=1), tails)),
+    rng, n_runs, n_episodes = np.random.default_rng(0), len(runs), min(map(len, runs))
+    # Equally many evenly spaced quantiles stand for each run. Where runs are short and alike, they are its episodes.
+    n_levels = min(max(map(len, runs)), MOST_LEVELS)
+    table = np.array([np.quantile(run, (np.arange(n_levels) + 0.5) / n_levels, method="inverted_cdf") for run in runs])
+    by_runs = table[rng.integers(n_runs, size=(N_RESAMPLES, n_runs))].reshape(N_RESAMPLES, -1)
+    n_drawn = min(n_episodes, n_levels)
+    by_episodes = table[np.arange(n_runs)[:, None], rng.integers(n_levels, size=(N_RESAMPLES, n_runs, n_drawn))]
+    level = (1 + CONFIDENCE) / 2
+    run_factor = stats.t.ppf(level, n_runs - 1) * (n_runs / (n_runs - 1)) ** 0.5 if n_runs > 1 else 0
+    episode_factor = stats.norm.ppf(level) * (n_drawn / n_episodes) ** 0.5
+
+    def measure(name: str, trimmed: float, value: float) -> Measure:
+        errors = [
+            stats.trim_mean(each.reshape(N_RESAMPLES, -1), trimmed, axis=1).std() for each in (by_runs, by_episodes)
+        ]
+        half = max(run_factor * errors[0], episode_factor * errors[1]) if n_runs * n_episodes > 1 else np.nan
+        return Measure(name, value, value - half, value + half)
+
+    return measure("IQM", 0.25, stats.trim_mean(table.ravel(), 0.25)), measure(
+        "Mean", 0, float(np.mean([run.mean() for run in runs]))
     )

@@ -53,7 +53,10 @@ class NoisyLinear(Linear):
         if factors is None:
             return linear(inputs, *current_parameters(self), rounding)
         noise_in, noise_out = factors
-        if inputs.shape != noise_in.shape and noise_in.dim() > 1:  # each row has become several on its way here
+        fits = inputs.shape == noise_in.shape or noise_in.dim() == 1
+        if not fits and inputs.numel() % noise_in.numel():  # the input is no batch, but such as a learnt table
+            noise_in, noise_out = noise_in[0], noise_out[0]
+        elif not fits:  # each row has become several on its way here
             repeats = inputs.numel() // noise_in.numel()
             noise_in = noise_in.repeat_interleave(repeats, dim=0).view(inputs.shape)
             noise_out = noise_out.repeat_interleave(repeats, dim=0).view(*inputs.shape[:-1], -1)

@@ -25,7 +25,9 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
     is_settled = len(states) == len(parameters) and all(states) and all(gradient is not None for gradient in gradients)
     if not (is_settled and loss.is_cpu and _is_plain_fused_adam(optimizer)):
         if max_grad_norm is not None:
-            th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
+            total = th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
+            if total.is_cpu:  # another device would be waited for
+                _check_norm(float(total))
         optimizer.step()
         return
 
@@ -35,8 +37,7 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
         excess = None
         if max_grad_norm is not None:
             norm = math.hypot(*map(float, th._foreach_norm(gradients)))
-            if not math.isfinite(norm):
-                raise ValueError("The gradient is not finite, so the weights are unchanged. Lower the learning rate.")
+            _check_norm(norm)
             excess = None if norm <= max_grad_norm else ONE * norm / max_grad_norm
         th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(
@@ -55,6 +56,11 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
             maximize=group["maximize"],
             grad_scale=excess,
         )
+
+
+def _check_norm(norm: float) -> None:
+    if not math.isfinite(norm):
+        raise ValueError("The gradient is not finite, so the weights are unchanged. Lower the learning rate.")
 
 
 def _is_plain_fused_adam(optimizer: th.optim.Optimizer) -> bool:

@@ -121,7 +121,7 @@ class Collector(Resumable, OffPolicyAlgorithm):
                 raise ValueError(f"The buffer's {name} is {replay.layout[name]}, but this model's is {needed}.")
         if replay.priorities.alpha != self._alpha:
             replay.priorities.set_alpha(self._alpha)
-        self.replay_buffer = replay
+        self.replay_buffer, self.buffer_size = replay, replay.timeline.capacity
 
     def _run_state(self) -> dict[str, Any]:
         assert self.replay_buffer is not None
@@ -132,6 +132,8 @@ class Collector(Resumable, OffPolicyAlgorithm):
         return run | {"environments": None} if self._step_unfinished else run
 
     def _set_run_state(self, run: dict[str, Any]) -> None:
+        if (capacity := run["replay"]["arguments"]["capacity"]) != self.buffer_size:
+            raise ValueError(f"The run's replay holds {capacity:,} transitions, so buffer_size has to stay at that.")
         self._adopt_replay(replay_state.from_state(run["replay"]))
         self._collected = run["collected"]
         super()._set_run_state(run)

@@ -22,6 +22,7 @@ from sb3_horizon.networks.noisy import Noise, add_noise
 from sb3_horizon.networks.precision import Rounding, survives_rounding
 from sb3_horizon.networks.shortcuts import Layers, call, child, preprocessor, streamline
 from sb3_horizon.networks.streams import Streams
+from sb3_horizon.replay.observations import map_parts
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class QNetwork(BasePolicy):
         width = [features_extractor.features_dim, *net_arch][-1]
 
         self._scores_actions_alone = per_action and hasattr(features_extractor, "at") and not parts.dueling
+        self._is_foreign = type(features_extractor).__module__.partition(".")[0] not in (
+            "sb3_horizon",
+            "stable_baselines3",
+        )
         self._knows_rewards = hasattr(features_extractor, "known_rewards")
 
         self.features_extractor = features_extractor
@@ -105,20 +110,25 @@ class QNetwork(BasePolicy):
         if self.core is not None:
             exact.append(self.core.gates)
         if not survives_rounding(self.observation_space):
-            exact += [*self.features_extractor.modules(), *list(self.mlp)[:1]]
-            if not self.mlp:
-                exact += [next(stream.children()) for stream in self.streams.streams]
+            # Within the extractor, one for an image of bytes is still free to round.
+            inner = [part for part in self.features_extractor.modules() if isinstance(part, BaseFeaturesExtractor)]
+            free = [module for part in inner if survives_rounding(part._observation_space) for module in part.modules()]
+            exact += [module for module in self.features_extractor.modules() if module not in free]
+            exact += list(self.mlp)[:1] or [next(stream.children()) for stream in self.streams.streams]
         return [
-            module
-            for module in self.modules()
-            if isinstance(module, Convolutions) or (isinstance(module, Linear) and module not in exact)
+            module for module in self.modules() if isinstance(module, Linear | Convolutions) and module not in exact
         ]
 
     def torso(self, observations: PyTorchObs) -> th.Tensor:
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
-        return call(self.mlp, call(self.features_extractor, self.preprocess(observations)))
+        if not self._is_foreign or th.compiler.is_compiling():
+            return call(self.mlp, call(self.features_extractor, self.preprocess(observations)))
+        # A user's extractor may change its input, and may keep a tensor, which must not come from inference mode.
+        with_gradients = th.is_grad_enabled()
+        with th.inference_mode(False), th.set_grad_enabled(with_gradients):
+            return self.mlp(self.features_extractor(map_parts(th.clone, self.preprocess(observations))))
 
     def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:
         """As :meth:`outputs`, without a core. An extractor's ``at`` spares the features of the other actions."""

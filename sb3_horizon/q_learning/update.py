@@ -39,7 +39,7 @@ class Update:
         results = th.cat((loss.detach().view(1), errors)).cpu().numpy()
         if not math.isfinite(results[0]):
             raise ValueError(
-                "The loss is not finite, so this update was skipped and the weights are unchanged. "
+                "The loss is not finite, so this update was skipped. "
                 "Look for NaN or infinite observations, or lower the learning rate."
             )
         descend(self.policy.optimizer, loss, self.max_grad_norm)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import signal
 import threading
 import time
@@ -36,6 +37,13 @@ def read_header(path: str | Path) -> dict[str, Any] | None:
         return read_tree(archive, "checkpoint")
 
 
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # as on FAT and on many mounts of cloud storage
+        shutil.copyfile(source, target)
+
+
 class Checkpoints(BaseCallback):
     """Saves the whole run to ``checkpoint.zip``, for ``resume``: at intervals, on SIGTERM or Ctrl-C, and at the end.
 
@@ -68,10 +76,10 @@ class Checkpoints(BaseCallback):
         starts_anew = self.locals["reset_num_timesteps"] and self.model._checkpoints is not self
         if starts_anew or self.model._run_id is None:
             self.model._run_id = uuid.uuid4().hex
-        if self._path.exists() and (read_header(self._path) or {}).get("run_id") != self.model._run_id:
+        if self._path.exists() and not self._is_own(self._path):
             raise FileExistsError(
-                f"{self._path} belongs to another run. Go on with it through {type(self.model).__name__}.resume(), "
-                "or choose another folder."
+                f"{self._path} holds a run that this model is not part of. Go on with it through "
+                f"{type(self.model).__name__}.resume(), or choose another folder."
             )
         self._path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self._path.parent, os.W_OK):
@@ -129,9 +137,16 @@ class Checkpoints(BaseCallback):
             earlier = self._earlier_numbers()
             if self.keep > 1 and self._path.exists():  # a second name, so that the first is never missing
                 earlier.append(max(earlier, default=0) + 1)
-                self._earlier_path(earlier[-1]).hardlink_to(self._path)
-        for number in earlier[::-1][self.keep - 1 :]:
-            self._earlier_path(number).unlink()
+                _link_or_copy(self._path, self._earlier_path(earlier[-1]))
+        own = [path for path in map(self._earlier_path, reversed(earlier)) if self._is_own(path)]
+        for path in own[self.keep - 1 :]:
+            path.unlink()
+
+    def _is_own(self, path: Path) -> bool:
+        try:
+            return (read_header(path) or {}).get("run_id") == self.model._run_id
+        except ValueError:  # not a file of ours, or not a whole one
+            return False
 
     def _schedule(self) -> None:
         steps = self.every_steps

@@ -13,16 +13,24 @@ import numpy as np
 import torch as th
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
 from sb3_horizon.saving import environments, generators
 from sb3_horizon.saving.checkpoints import Checkpoints, find_checkpoint
 from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
+from sb3_horizon.saving.logs import catch_up
 from sb3_horizon.saving.trees import get_attributes, read_tree, set_attributes, write_tree
 
 SelfResumable = TypeVar("SelfResumable", bound="Resumable")
 STAMP = "_sb3_horizon"  # the entry of SB3's data that holds the format
 CHUNK_BYTES = 1 << 24
+
+
+def has_finished(path: Path) -> bool:
+    """Whether a saved model had spent its budget. It unpickles nothing."""
+    with reading(path, "zip", "model") as archive:
+        return json.loads(archive.read("data"))["_current_progress_remaining"] <= 0
 
 
 class Resumable(BaseAlgorithm):
@@ -69,6 +77,10 @@ class Resumable(BaseAlgorithm):
         if run is None:
             raise ValueError(f"{path} is a model without its run. Use load(), or a file written by Checkpoints.")
         self._set_run_state(run)
+        self._run_id = header["run_id"]
+        if self.tensorboard_log and run["log_folder"] and Path(run["log_folder"]).parent == Path(self.tensorboard_log):
+            # SB3 would go on in the newest folder there, which may be another run's.
+            self.set_logger(configure(run["log_folder"], ["tensorboard"] + ["stdout"] * bool(self.verbose)))
         self._checkpoints = Checkpoints(path.parent, **header["settings"])
 
     def finish(self: SelfResumable, callback: MaybeCallback = None, **kwargs: Any) -> SelfResumable:
@@ -79,6 +91,8 @@ class Resumable(BaseAlgorithm):
         callbacks = [each if isinstance(each, BaseCallback) else ConvertCallback(each) for each in callbacks]
         if self._checkpoints is not None and not any(isinstance(each, Checkpoints) for each in callbacks):
             callbacks.append(self._checkpoints)
+        for each in callbacks:
+            catch_up(each, self.num_timesteps, self.n_envs)
         return self.learn(**self._budget_left(), callback=callbacks, reset_num_timesteps=False, **kwargs)
 
     @property
@@ -99,7 +113,12 @@ class Resumable(BaseAlgorithm):
     def set_parameters(self, load_path_or_dict: Any, *args: Any, **kwargs: Any) -> None:
         if not isinstance(load_path_or_dict, dict):
             self._check_file(load_path_or_dict)
-        super().set_parameters(load_path_or_dict, *args, **kwargs)
+        policy = self.policy
+        self.policy = getattr(policy, "_orig_mod", policy)  # SB3 saves a compiled policy's weights under plain names
+        try:
+            super().set_parameters(load_path_or_dict, *args, **kwargs)
+        finally:
+            self.policy = policy
 
     @classmethod
     def _check_file(cls, path: Target) -> None:
@@ -128,6 +147,7 @@ class Resumable(BaseAlgorithm):
         assert self.env is not None
         return {
             "time": time.time(),
+            "log_folder": self.logger.dir if self.tensorboard_log else None,
             "n_envs": self.n_envs,
             "num_timesteps": self.num_timesteps,
             "episodes": deepcopy(get_attributes(self, self._episode_attributes)),
@@ -152,4 +172,4 @@ class Resumable(BaseAlgorithm):
         return {"total_timesteps": self._total_timesteps - self.num_timesteps}
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_checkpoints", "_during_learn"]
+        return [*super()._excluded_save_params(), "_checkpoints", "_during_learn", "_run_id"]

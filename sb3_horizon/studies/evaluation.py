@@ -22,7 +22,7 @@ from sb3_horizon.studies.players import Player, State
 from sb3_horizon.studies.runs import Run
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
 
-SEED = 1_000_000  # far from the seeds of training, which count up from a run's own
+SEED = 0
 MOST_EPISODES, MOST_ENVS = 10_000_000, 10_000
 
 
@@ -92,14 +92,13 @@ def evaluate(
     settings_path.unlink(missing_ok=True)  # written last, so that it vouches for the others
     forecasts_path.unlink(missing_ok=True)
     write_csv(table, path)
-    if forecasts and (arrays := forecasts.result()):
+    if forecasts:
+        arrays = forecasts.result()
         np.savez_compressed(forecasts_path, predicted=arrays["predicted"], real=arrays["real"])
     settings = {"episodes": episodes, "seed": seed, "model": model, "env_kwargs": env_kwargs or {}, "n_envs": n_envs}
     settings["search_depth"] = search_depth
     with replacing(settings_path, "json") as file:
-        file.write(
-            json.dumps(settings | {"deterministic": player.deterministic, "digest": digest}, default=str).encode()
-        )
+        file.write(json.dumps(settings | {"deterministic": deterministic, "digest": digest}, default=str).encode())
     return Evaluation(table, run.task.measures(table), path, run.task.describe_starts(player.config))
 
 

@@ -10,36 +10,43 @@ from sb3_horizon.studies.players import Player, State
 N_FOLLOWED = 32  # environments
 STEPS_BETWEEN = 7
 MOST_KEPT = 2000
-MOST_UNSEEN = 0.01  # the discount of what a time limit cut off. Past this, a step's return is unknown.
 
 
 class Forecasts:
+    """Where a time limit cuts an episode off, the model's own value stands for the rest.
+
+    Leaving those steps out instead would keep only the episodes that fail early.
+    """
+
     def __init__(self, player: Player) -> None:
         self.player = player
-        self.steps: list[np.ndarray] = []  # (3, followed): rewards, ends, truncations
+        self.steps: list[tuple[np.ndarray, np.ndarray]] = []  # the rewards, and whether episodes go on
         self.predictions: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by step: the rows, and their quantiles
 
     def before_step(self, rows: np.ndarray, observations: Any, state: State, actions: np.ndarray) -> None:
         """All but ``rows`` are of all environments."""
-        rows = rows[rows < N_FOLLOWED]
-        if len(self.steps) % STEPS_BETWEEN == 0 and len(rows):
-            state = state and tuple(part[:, rows] for part in state)
-            quantiles = self.player.return_quantiles(get_rows(observations, rows), state, actions[rows])
-            self.predictions[len(self.steps)] = rows, quantiles
+        self._rows, self._situation = rows[rows < N_FOLLOWED], (observations, state, actions)
+        if len(self.steps) % STEPS_BETWEEN == 0 and len(self._rows):
+            self.predictions[len(self.steps)] = self._rows, self._predict(self._rows)
 
     def after_step(self, rewards: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]]) -> None:
-        truncated = [info.get("TimeLimit.truncated", False) for info in infos[:N_FOLLOWED]]
-        self.steps.append(np.array([rewards[:N_FOLLOWED], dones[:N_FOLLOWED], truncated], np.float32))
+        rewards = rewards[:N_FOLLOWED].astype(float)
+        if truncated := [row for row in self._rows[dones[self._rows]] if infos[row].get("TimeLimit.truncated")]:
+            rewards[truncated] = self._predict(np.array(truncated)).mean(axis=1)
+        self.steps.append((rewards, ~dones[:N_FOLLOWED]))
 
-    def result(self) -> dict[str, np.ndarray] | None:
-        returns, unseen, predicted, real = 0.0, 1.0, [], []
-        for step, (rewards, ends, truncated) in reversed(list(enumerate(self.steps))):
-            returns = rewards + self.player.model.gamma * (1 - ends) * returns
-            unseen = self.player.model.gamma * np.where(ends, truncated, unseen)
+    def result(self) -> dict[str, np.ndarray]:
+        returns, predicted, real = np.zeros(1), [], []
+        for step, (rewards, goes_on) in reversed(list(enumerate(self.steps))):
+            returns = rewards + self.player.model.gamma * goes_on * returns
             if step in self.predictions:
                 rows, quantiles = self.predictions[step]
-                is_known = np.asarray(unseen)[rows] <= MOST_UNSEEN
-                predicted += list(quantiles[is_known])
-                real += list(np.asarray(returns)[rows][is_known])
-        kept = np.random.default_rng(0).permutation(len(real))[:MOST_KEPT]
-        return {"predicted": np.float32(predicted)[kept], "real": np.float32(real)[kept]} if real else None  # type: ignore[arg-type, index]
+                predicted.append(quantiles)
+                real.append(returns[rows])
+        kept = np.random.default_rng(0).permutation(sum(map(len, real)))[:MOST_KEPT]
+        return {"predicted": np.concatenate(predicted)[kept], "real": np.concatenate(real)[kept]}
+
+    def _predict(self, rows: np.ndarray) -> np.ndarray:
+        observations, state, actions = self._situation
+        state = state and tuple(part[:, rows] for part in state)
+        return self.player.return_quantiles(get_rows(observations, rows), state, actions[rows])

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+import yaml
 from rl_zoo3.utils import ALGOS
 
 from sb3_horizon import __version__
@@ -56,6 +58,17 @@ class Job:
         """Where the zoo puts it."""
         return self.folder(output) / self.algo / f"{self.env.replace('/', '-')}_1"
 
+    def takes_whole_numbers(self, key: str) -> bool:
+        parameter = inspect.signature(ALGOS[self.algo]).parameters.get(key)
+        kinds = str(parameter.annotation) if parameter else "int" * (key in ("n_timesteps", "n_envs", "frame_stack"))
+        return "int" in kinds and "float" not in kinds
+
+    def check_environment(self, env_kwargs: dict[str, Any]) -> None:
+        try:
+            gym.make(self.env, **self.config.get("env_kwargs", {}) | env_kwargs).close()
+        except TypeError as error:
+            raise ValueError(f"{self.env} refuses its env_kwargs: {error}") from error
+
     def with_params(self, params: dict[str, Any], env_kwargs: dict[str, Any] | None = None) -> "Job":
         known = {*ZOO_KEYS, *inspect.signature(ALGOS[self.algo]).parameters} - SET_BY_ZOO
         for key in params.keys() - known:
@@ -73,7 +86,10 @@ def make_job(variant: Variant, seed: int, gym_packages: list[str]) -> Job:
     if variant.algo is None or variant.env is None:
         raise ValueError("A study needs 'algo' and 'env', at its top or in each variant.")
     with quiet_manager(variant.algo, variant.env, gym_packages, config=variant.conf_file) as manager:
-        config, _ = manager.read_hyperparameters()
+        try:
+            config, _ = manager.read_hyperparameters()
+        except yaml.YAMLError as error:
+            raise ValueError(f"{variant.conf_file} is not valid YAML: {' '.join(str(error).split())}") from error
     return Job(variant.algo, variant.env, dict(config), seed, gym_packages).with_params(
         variant.params, variant.env_kwargs
     )

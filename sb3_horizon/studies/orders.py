@@ -25,7 +25,7 @@ def missing_evaluations(run: Path, evaluations: Evaluations) -> Evaluations:
     def is_saved(wanted: dict[str, Any]) -> bool:
         saved = Run(run).evaluation_settings(wanted["name"]) or {}
         expected = {"episodes": wanted["episodes"], "env_kwargs": wanted["env_kwargs"], "seed": SEED, "model": "final"}
-        return (expected | {"search_depth": 0}).items() <= saved.items()
+        return (expected | {"search_depth": 0, "deterministic": None}).items() <= saved.items()
 
     return [wanted for wanted in evaluations if not is_saved(wanted)]
 

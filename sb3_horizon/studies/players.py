@@ -44,6 +44,12 @@ class Player:
     ) -> None:
         self.task, self.search_depth = run.task, search_depth
         path = run.model_path(model)
+        # Environments count up from one seed. Scrambling it keeps them apart from training's, and from the next seed's.
+        seed = int(np.random.SeedSequence(seed).generate_state(1)[0]) // 2
+        try:
+            th.device("cpu" if device == "auto" else device)
+        except RuntimeError as error:
+            raise ValueError(f"There is no device {device!r}. Try auto, cpu or cuda.") from error
         env_id, config = run.task.for_evaluation(run.env_id, deepcopy(run.config))
         self.config = config | {"env_kwargs": config["env_kwargs"] | (env_kwargs or {})}
         with quiet_manager(run.algo, env_id, run.arguments["gym_packages"], seed=seed) as manager:

@@ -4,7 +4,7 @@ import base64
 import io
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,19 +49,36 @@ def report(
     :param output: the page, such as ``report.html``
     :param evaluation: the name of the evaluations to read, if they have one
     """
-    variants: dict[str, list[Run]] = defaultdict(list)
+    variants: dict[tuple, list[Run]] = defaultdict(list)
     found = find_runs([runs] if isinstance(runs, str | Path) else runs)
     if not found:
         raise ValueError("A report needs at least one run.")
+    if evaluation is not None and not any(run.evaluation_settings(evaluation) for run in found):
+        raise ValueError(f"No run has an evaluation named {evaluation!r}. Make one with evaluate --name.")
+    repeats: Counter[tuple] = Counter()
     for run in found:
         command = [run.arguments[name] for name in ("algo", "env", "n_timesteps", "trained_agent")]
-        variants[repr((command, sorted(run.config.items())))].append(run)
+        kind = repr((command, sorted(run.config.items()))), tuple(_remarks(run, evaluation))
+        repeats[kind, run.arguments["seed"]] += 1  # a seed counts once in a variant
+        variants[(*kind, repeats[kind, run.arguments["seed"]])].append(run)
     root = Path(os.path.commonpath([run.folder.resolve().parents[1] for run in found]))
     entries = []
-    for seeds in variants.values():
+    for (_, remarks, _), seeds in variants.items():
         name = seeds[0].folder.resolve().relative_to(root).as_posix()
-        entries.append(Entry(name if len(seeds) == 1 else f"{name} (+{len(seeds) - 1})", seeds, evaluation))
+        remarks = [f"+{len(seeds) - 1}"] * (len(seeds) > 1) + list(remarks)
+        entries.append(Entry(f"{name} ({', '.join(remarks)})" if remarks else name, seeds, evaluation))
     return write_report(entries, Path(output))
+
+
+def _remarks(run: Run, evaluation: str | None) -> Iterator[str]:
+    """What sets a run apart from other seeds of its variant."""
+    if not run.has_ended:
+        yield "unfinished"
+    settings = run.evaluation_settings(evaluation) or {}
+    yield from (f"{name}={value}" for name, value in settings.get("env_kwargs", {}).items())
+    for name, usual in (("model", "final"), ("deterministic", None), ("search_depth", 0)):
+        if settings.get(name, usual) != usual:
+            yield f"{name}={settings[name]}"
 
 
 def write_report(

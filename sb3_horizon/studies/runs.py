@@ -47,6 +47,10 @@ class Run:
     def task(self) -> Task:
         return load_task(TASKS.get(self.env_id))
 
+    @property
+    def has_ended(self) -> bool:
+        return (self.folder / f"{self.settings.name}.zip").exists()
+
     def log(self) -> pd.DataFrame:
         """The training episodes so far."""
         return self.task.read_log(read_log(self.folder))

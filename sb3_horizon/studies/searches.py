@@ -10,7 +10,7 @@ from typing import Any
 
 import optuna
 import yaml
-from optuna.distributions import CategoricalDistribution, FloatDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
@@ -45,12 +45,8 @@ def descend_coordinates(base: Line, values: dict[str, list[Any]], pool: Pool) ->
 def search(base: Line, settings: Search, pool: Pool) -> list[Line]:
     """Optuna's TPE. A trial is one seed's run, scored by the mean of a column over its last training episodes."""
     preview = with_values(replace(base, jobs=base.jobs[:1], episodes=0), settings.params, "preview")
-    # Choices go to Optuna as JSON, since it stores only plain values.
-    distributions: dict[str, Any] = {
-        key: FloatDistribution(each.low, each.high, each.log)
-        if isinstance(each, Range)
-        else CategoricalDistribution([json.dumps(choice) for choice in each])
-        for key, each in settings.ranges.items()
+    distributions = {
+        key: _distribution(each, base.jobs[0].takes_whole_numbers(key)) for key, each in settings.ranges.items()
     }
     study = _open_study(preview.jobs[0], settings, pool.output)
 
@@ -71,8 +67,9 @@ def search(base: Line, settings: Search, pool: Pool) -> list[Line]:
         wait([future for future, _ in under_way.values()], return_when=FIRST_COMPLETED)
         for number, (future, own) in list(under_way.items()):
             if future.done():
-                score = _score(own.jobs[0], settings, pool.output) if future.result() else None
-                study.tell(number, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
+                if future.result():  # one that failed stays open, so that the next call tries it again
+                    score = _score(own.jobs[0], settings, pool.output)
+                    study.tell(number, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
                 del under_way[number]
     complete = study.get_trials(states=[TrialState.COMPLETE])
     if complete:
@@ -86,6 +83,14 @@ def save_config(job: Job, output: Path) -> None:
     with replacing(output / BEST_CONFIG, "yml") as file:
         file.write(f"# python -m rl_zoo3.train --algo {job.algo} --env {job.env} --conf-file {BEST_CONFIG}\n".encode())
         file.write(yaml.safe_dump({job.env: job.config}, sort_keys=False).encode())
+
+
+def _distribution(values: Range | list[Any], is_whole: bool) -> BaseDistribution:
+    if not isinstance(values, Range):  # as JSON, since Optuna stores only plain values
+        return CategoricalDistribution([json.dumps(choice) for choice in values])
+    if is_whole:
+        return IntDistribution(int(values.low), int(values.high), values.log)
+    return FloatDistribution(values.low, values.high, values.log)
 
 
 def _open_study(job: Job, settings: Search, output: Path) -> optuna.Study:

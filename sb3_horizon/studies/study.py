@@ -53,6 +53,8 @@ def run_study(
     study = read_study(file)
     output = Path("logs", "studies", Path(file).stem) if output is None else Path(output)
     planned = _plan(study)  # which finds mistakes before any training
+    for line in {repr((line.jobs[0].key, line.env_kwargs)): line for line in planned}.values():
+        line.jobs[0].check_environment(line.env_kwargs)
     if dry_run:
         return StudyResult(_list_runs(study, planned, output), [])
     n_workers = check_number("workers", workers or _count_cores(), 1, MOST_WORKERS, is_count=True)

@@ -11,8 +11,9 @@ from sb3_horizon.saving.files import replacing
 
 def did_you_mean(word: object, known: Iterable[str], otherwise: str = "") -> str:
     """The end of a message about an unknown name."""
-    matches = difflib.get_close_matches(str(word), list(known), n=1)
-    return f" Did you mean {matches[0]!r}?" if matches else f" {otherwise}".rstrip()
+    names = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(str(word).lower(), names, n=1)
+    return f" Did you mean {names[matches[0]]!r}?" if matches else f" {otherwise}".rstrip()
 
 
 def spreadsheet_text(name: str) -> str:

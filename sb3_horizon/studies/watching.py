@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from stable_baselines3.common.monitor import Monitor
 
 from sb3_horizon.analysis.charts import COLOURS
 from sb3_horizon.checks import check_number
@@ -73,6 +74,8 @@ def _frames(player: Player, names: Sequence[str]) -> Iterator[Image.Image]:
         observations, rewards, starts, infos = env.step(actions)
         state = None if starts[0] else state
         total, is_over = total + rewards[0], "episode" in infos[0]
+        if env.env_is_wrapped(Monitor)[0]:  # which has the rewards from before any clipping
+            total = sum(env.get_attr("rewards")[0])
 
 
 def _with_panel(

@@ -14,7 +14,7 @@ from sb3_horizon.games import LOGGED_INFO
 from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
 from sb3_horizon.rnd.ppo import RNDPPO
 from sb3_horizon.zoo.configs import default_config, find_config, read_numbers
-from sb3_horizon.zoo.resuming import find_run_to_resume, kept_arguments, register_resuming
+from sb3_horizon.zoo.resuming import plan_resuming, register_resuming
 from sb3_horizon.zoo.runs import read_saved
 
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN, "rnd_ppo": RNDPPO}
@@ -48,9 +48,7 @@ def _supply_configs(manager_class: Any) -> None:
             call.arguments["config"] = find_config(config)
         elif call.arguments["algo"] in ALGORITHMS:
             call.arguments["config"] = str(default_config(call.arguments["algo"]))
-        settings = find_run_to_resume(call.arguments) if call.arguments["algo"] in ALGORITHMS else None
-        if settings:
-            call.arguments.update(kept_arguments(settings))
+        settings = plan_resuming(call.arguments) if call.arguments["algo"] in ALGORITHMS else None
         initialise(*call.args, **call.kwargs)
         manager = call.args[0]
         manager.resumes_in_place = settings is not None

@@ -6,12 +6,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-from stable_baselines3.common.callbacks import EvalCallback
-
+from sb3_horizon.saving.checkpoints import NAME as CHECKPOINT
 from sb3_horizon.saving.checkpoints import Checkpoints, read_header
 from sb3_horizon.saving.files import replacing
-from sb3_horizon.saving.models import Resumable
+from sb3_horizon.saving.models import Resumable, has_finished
 from sb3_horizon.zoo.runs import read_saved
 
 # What a resumed run keeps of its first command: the manager's names for them, and the command's.
@@ -26,20 +24,38 @@ KEPT_ARGUMENTS = {
 }
 
 
-def find_run_to_resume(arguments: dict[str, Any]) -> Path | None:
-    """The folder of the zoo run that ``trained_agent`` is an unfinished checkpoint of."""
+def plan_resuming(arguments: dict[str, Any]) -> Path | None:
+    """If ``trained_agent`` stands for a zoo run that is not complete, make the manager's arguments that run's own.
+
+    :return: the folder of its settings
+    """
     agent = Path(arguments.get("trained_agent") or "")
-    settings = agent.parent / arguments["env_id"].replace("/", "-")
-    if not agent.is_file() or not (settings / "args.yml").exists():
+    settings = _settings_beside(agent, arguments["env_id"])
+    if settings is None or _is_complete(settings):
         return None
-    header = read_header(agent)
-    is_complete = header and header["finished"] and (agent.parent / f"{settings.name}.zip").exists()
-    return settings if header and not is_complete else None
-
-
-def kept_arguments(settings: Path) -> dict[str, Any]:
+    if agent == _final_model(settings) and agent.with_name(CHECKPOINT).exists():  # both were saved at Ctrl-C
+        agent = agent.with_name(CHECKPOINT)
+    if read_header(agent) is None:
+        return None
     first_command = read_saved(settings / "args.yml")
-    return {name: first_command[option] for name, option in KEPT_ARGUMENTS.items()}
+    arguments |= {name: first_command[option] for name, option in KEPT_ARGUMENTS.items()} | {
+        "trained_agent": str(agent)
+    }
+    print(f"Resuming {agent.parent} with its own folder, config, seed and budget. Only -params changes them.")
+    return settings
+
+
+def _settings_beside(agent: Path, env_id: str) -> Path | None:
+    settings = agent.parent / env_id.replace("/", "-")
+    return settings if agent.is_file() and (settings / "args.yml").exists() else None
+
+
+def _final_model(settings: Path) -> Path:
+    return settings.with_name(f"{settings.name}.zip")
+
+
+def _is_complete(settings: Path) -> bool:
+    return _final_model(settings).exists() and has_finished(_final_model(settings))
 
 
 def register_resuming(manager_class: Any) -> None:
@@ -69,13 +85,14 @@ def register_resuming(manager_class: Any) -> None:
 
     @functools.wraps(learn)
     def learn_the_rest(manager: Any, model: Any) -> None:
-        is_unfinished = manager.continue_training and isinstance(model, Resumable) and not model.is_finished
-        if not (is_unfinished or manager.resumes_in_place):
+        if not (manager.continue_training and isinstance(model, Resumable)):
             return learn(manager, model)
-        for callback in manager.callbacks:
-            callback.n_calls = model.num_timesteps // model.n_envs
-            if isinstance(callback, EvalCallback) and manager.resumes_in_place:
-                _restore_evaluations(callback, model.num_timesteps)
+        settings = _settings_beside(Path(manager.trained_agent), manager.env_name.gym_id)
+        if settings and model._checkpoints:  # a branch from a complete run leaves that run's files alone
+            model._checkpoints.folder = manager.save_path
+        is_snapshot = settings and _is_complete(settings) and not model._checkpoints  # such as its best model
+        if is_snapshot or (model.is_finished and not manager.resumes_in_place):
+            return learn(manager, model)
 
         def go_on(n_timesteps: int, **kwargs: Any) -> None:
             print(f"Going on with the unfinished run from step {model.num_timesteps:,}")
@@ -101,15 +118,3 @@ def _set_logs_aside(folder: Path, checkpoint_time: float) -> None:
             with replacing(path.with_name(path.name.replace(".", f".{start * 1000:.0f}.", 1)), "csv") as file:
                 file.writelines(lines[:2] + kept)
         path.unlink()
-
-
-def _restore_evaluations(callback: EvalCallback, num_timesteps: int) -> None:
-    path = Path(f"{callback.log_path}.npz")
-    if path.exists():
-        with np.load(path) as saved:
-            kept = saved["timesteps"] <= num_timesteps
-            callback.best_mean_reward = saved["results"].mean(axis=1).max()  # that of the best model's file
-            callback.evaluations_timesteps = saved["timesteps"][kept].tolist()
-            callback.evaluations_results = saved["results"][kept].tolist()
-            callback.evaluations_length = saved["ep_lengths"][kept].tolist()
-            callback.evaluations_successes = saved["successes"][kept].tolist() if "successes" in saved else []

@@ -92,3 +92,11 @@ def test_by_default_only_what_was_measured_to_lose_nothing_is_rounded():
     assert uses_bfloat16("bfloat16", th.device("cuda"), False)
     for distribution in ("scalar", "quantile"):
         assert not Rainbow("MlpPolicy", "CartPole-v1", distribution=distribution).policy.rounding.enabled
+
+
+def test_only_images_of_bytes_are_rounded():
+    space = spaces.Dict(bytes=spaces.Box(0, 255, (1, 40, 40), "uint8"), x=spaces.Box(0, 1, (3,)))
+    real = spaces.Box(1000, 1001, (1, 40, 40))
+    for observed, options, expected in ((space, {}, True), (real, {"normalize_images": False}, False)):
+        network = Rainbow("AutoPolicy", Anything(observed), policy_kwargs=options).q_net
+        assert [part.rounding is not None for part in network.modules() if isinstance(part, Convolutions)] == [expected]

@@ -1,12 +1,15 @@
+import numpy as np
 import pytest
 import torch as th
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
-from sb3_horizon import Rainbow
+from sb3_horizon import HDQN, Rainbow
 from sb3_horizon.networks.shortcuts import preprocessor
-from tests.envs import OBSERVATION_SPACES
+from tests.envs import OBSERVATION_SPACES, Counter
 
 
 @pytest.fixture
@@ -46,3 +49,24 @@ def test_preprocessing_is_sb3s_and_leaves_its_input_alone(name, normalize):
         expected, before = preprocess_obs(observations, space, normalize).clone(), observations.clone()
         assert preprocessor(space, normalize)(observations).equal(expected)
         assert observations.equal(before)
+
+
+class Unusual(BaseFeaturesExtractor):
+    """Changes its input, keeps a tensor from its first call, and has a layer over a learnt table."""
+
+    def __init__(self, observation_space):
+        super().__init__(observation_space, 2)
+        self.table, self.layer, self.kept = nn.Parameter(th.ones(3, 5)), nn.Linear(5, 2), None
+
+    def forward(self, observations):
+        observations /= 100
+        self.kept = th.ones(2) if self.kept is None else self.kept
+        return observations * (self.kept * self.layer(self.table).sum(dim=0))
+
+
+@pytest.mark.parametrize("algorithm", [Rainbow, HDQN])
+def test_a_users_extractor_may_do_what_it_may_under_dqn(algorithm):
+    options = {"learning_starts": 8, "policy_kwargs": {"features_extractor_class": Unusual}}
+    model = algorithm("MlpPolicy", make_vec_env(Counter, 2), **options).learn(40)
+    assert model._n_updates > 0
+    assert model.replay_buffer.observations.read(np.arange(80)).min() == 100

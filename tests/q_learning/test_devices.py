@@ -35,7 +35,7 @@ class Reads(TorchFunctionMode):
 
 @pytest.mark.parametrize(("algorithm", "kwargs"), LEARNERS)
 def test_an_update_reads_one_result_and_is_given_images_as_bytes(algorithm, kwargs):
-    model = warmed_up(algorithm, **kwargs)
+    model = warmed_up(algorithm, max_grad_norm=None, **kwargs)  # the CPU alone reads the norm
     for optimizer in filter(None, (model.policy.optimizer, model.novelty and model.novelty.optimizer)):
         optimizer.register_step_pre_hook(lambda *_: None)  # takes the way that other devices do
     with Reads() as reads:

@@ -12,6 +12,7 @@ from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_horizon import C51, HDQN, RNDPPO, Checkpoints, Rainbow
+from sb3_horizon.networks import noisy
 from sb3_horizon.saving.files import FORMAT
 from tests.saving.runs import cartpoles, make, stop_at
 
@@ -57,5 +58,6 @@ def write(algorithm, folder):
 
 
 if __name__ == "__main__":
+    noisy.STOCKED_NUMBERS = 256  # which keeps the files small
     for each in CLASSES:
         write(each, FIXTURES / f"format-{FORMAT}" / each.__name__)

@@ -120,7 +120,10 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run(tmp_path):
     assert_same(Rainbow.resume(tmp_path, cartpoles()), model)
 
 
-def test_the_newest_few_are_kept(tmp_path):
+@pytest.mark.parametrize("has_links", [True, False])
+def test_the_newest_few_are_kept(tmp_path, monkeypatch, has_links):
+    if not has_links:
+        monkeypatch.setattr(Path, "hardlink_to", lambda *_: os.close(-1))
     make(Rainbow, cartpoles()).learn(200, Checkpoints(tmp_path, every_steps=40, keep=3))
     steps = {path.name: saved_step(tmp_path, path.name) for path in tmp_path.iterdir()}
     assert steps == {"checkpoint-3.zip": 120, "checkpoint-4.zip": 160, "checkpoint.zip": 200}
@@ -135,8 +138,15 @@ def test_another_runs_checkpoint_is_not_overwritten(tmp_path):
     make(Rainbow, cartpoles()).learn(40, Checkpoints(tmp_path))
     for model in (make(Rainbow, cartpoles()), Rainbow.load(tmp_path / "checkpoint", cartpoles())):
         with pytest.raises(FileExistsError, match=r"Rainbow\.resume"):
-            model.learn(8, Checkpoints(tmp_path))
+            model.learn(8, Checkpoints(tmp_path), reset_num_timesteps=False)  # which would lose the run's replay
     assert saved_step(tmp_path) == 40
+
+
+def test_a_users_own_files_are_never_pruned(tmp_path):
+    make(Rainbow, cartpoles()).save(tmp_path / "checkpoint-5")
+    (tmp_path / "checkpoint-6.zip").write_text("notes")
+    make(Rainbow, cartpoles()).learn(40, Checkpoints(tmp_path, every_steps=8))
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 def test_misuse_is_refused_before_training(tmp_path):

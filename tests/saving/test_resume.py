@@ -1,7 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.callbacks import ConvertCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
@@ -96,3 +96,16 @@ def test_resuming_needs_a_checkpoint(tmp_path):
     make(Rainbow, cartpoles()).save(tmp_path / "model")
     with pytest.raises(ValueError, match="a model without its run"):
         Rainbow.resume(tmp_path / "model.zip", cartpoles())
+
+
+def test_evaluations_and_tensorboard_go_on_where_they_were(tmp_path):
+    def evaluating():
+        return EvalCallback(cartpoles(1), eval_freq=20, n_eval_episodes=1, log_path=tmp_path, verbose=0)
+
+    logs = {"tensorboard_log": str(tmp_path / "boards")}
+    make(Rainbow, cartpoles(), **logs).learn(160, [Checkpoints(tmp_path), evaluating(), ConvertCallback(stop_at(90))])
+    make(Rainbow, cartpoles(), **logs).learn(8)
+    assert Rainbow.resume(tmp_path, cartpoles(), evaluating()).logger.dir.endswith("Rainbow_1")
+    assert np.load(tmp_path / "evaluations.npz")["timesteps"].tolist() == [40, 80, 120, 160]
+    with pytest.raises(ValueError, match="buffer_size has to stay"):
+        Rainbow.resume(tmp_path, cartpoles(), buffer_size=999)

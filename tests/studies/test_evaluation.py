@@ -1,4 +1,5 @@
 import sys
+from itertools import chain, repeat
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,11 +12,13 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from sb3_horizon.analysis.task import Task
 from sb3_horizon.command import main
 from sb3_horizon.games.game2048.task import board_traits
+from sb3_horizon.games.mario.task import MarioTask
 from sb3_horizon.studies import Run, evaluate, watch
 from sb3_horizon.studies.evaluation import SEED, play
 from sb3_horizon.studies.forecasts import Forecasts
 from sb3_horizon.studies.players import Player
 from tests.envs import Counter
+from tests.games.test_mario_env import TO_THE_FLAG
 
 
 def test_2048s_table_and_rows(run, capsys):
@@ -73,10 +76,8 @@ def test_an_endless_episode_is_refused():
         list(play(player, task, 1, None))
 
 
-@pytest.mark.parametrize(
-    ("truncates", "expected"), [(False, [1, 2 - 2**-7, 2 - 2**-14]), (True, [2 - 2**-7, 2 - 2**-14])]
-)
-def test_forecasts_meet_the_discounted_returns_that_are_known(truncates, expected):
+@pytest.mark.parametrize(("truncates", "last"), [(False, 1), (True, 114)])  # the model predicts its observation
+def test_forecasts_meet_the_discounted_returns_that_follow(truncates, last):
     player = SimpleNamespace(
         env=make_vec_env(lambda: Counter(15, truncates)),
         predict=lambda *_: (np.zeros(1, int), None),
@@ -86,7 +87,9 @@ def test_forecasts_meet_the_discounted_returns_that_are_known(truncates, expecte
     forecasts = Forecasts(player)
     list(play(player, Task(), 1, forecasts))
     result = forecasts.result()
-    assert result["real"][np.argsort(-result["predicted"][:, 0])].tolist() == expected
+    assert result["real"][np.argsort(-result["predicted"][:, 0])].tolist() == [
+        2 + (last - 2) / 2**n for n in (0, 7, 14)
+    ]
 
 
 @pytest.mark.parametrize("name", ["2048", "cartpole", "qrdqn"])
@@ -121,22 +124,15 @@ def test_mario_is_reported_stage_by_stage_from_varied_starts(run, capsys):
     assert set(episodes["world"]) == {1, 4}
 
 
-def test_marios_deaths_and_clears_are_summed_up(trained):
-    columns = {
-        "return": 0,
-        "length": 1,
-        "world": 1,
-        "level": 1,
-        "flag": [True, False, False, False],
-        "flags": [1, 0, 0, 0],
-    }
-    columns |= {
-        "died": [False, True, True, False],
-        "distance": [3161, 700, 690, 700],
-        "clear_ticks": [60, None, None, None],
-    }
-    found = {each.name: each.value for each in Run(trained("mario")).task.measures(pd.DataFrame(columns))}
-    assert (found["1-1: flag"], found["1-1: ticks to clear"], found["1-1: dies at x 640 to 703"]) == (0.25, 60, 0.5)
+def test_each_attempt_at_a_stage_counts_in_the_whole_game():
+    moves = chain(TO_THE_FLAG, repeat(1))  # and then into the first enemy of 1-2, with each life
+    env = make_vec_env("sb3_horizon/MarioTiles-v0", env_kwargs={"stages": "game"})
+    player, task = SimpleNamespace(env=env, predict=lambda *_: (np.array([next(moves)]), None)), MarioTask()
+    found = {each.name: each.value for each in task.measures(pd.DataFrame(play(player, task, 1, None)))}
+    assert (found["1-1: flag"], found["1-2: flag"], found["Stages cleared in a game"]) == (1, 0, 1)
+    assert found["1-1: distance"] == pytest.approx(3161, abs=16)
+    assert 40 < found["1-1: ticks to clear"] < 100
+    assert sum(share for name, share in found.items() if name.startswith("1-2: dies")) == 1
 
 
 @pytest.mark.parametrize("name", ["2048", "mario", "ppo", "ppo_lstm", "sac"])

@@ -23,6 +23,12 @@ def titles(page):
     return re.findall("<h3>(.*)</h3>", Path(page).read_text())
 
 
+def reseeded(folder, seed):
+    path = next(folder.glob("*/args.yml"))
+    path.write_text(path.read_text().replace("- seed\n    - 0", f"- seed\n    - {seed}"))
+    return folder
+
+
 def test_each_game_has_its_charts_in_one_page_and_as_files(run):
     for name in ("2048", "mario"):
         evaluate(run(name), 4)
@@ -38,7 +44,11 @@ def test_each_game_has_its_charts_in_one_page_and_as_files(run):
 
 
 def test_seeds_are_grouped_and_scored_on_evaluations_only_if_all_have_them(run):
-    first, second, other = run("cartpole"), run("cartpole", "CartPole-v1_2"), run("cartpole", "CartPole-v1_3")
+    first, second, other = (
+        run("cartpole"),
+        reseeded(run("cartpole", "CartPole-v1_2"), 1),
+        run("cartpole", "CartPole-v1_3"),
+    )
     config = other / "CartPole-v1/config.yml"
     config.write_text(config.read_text().replace("- 32", "- 64"))
     returns = [evaluate(folder, 8, seed=seed).episodes["return"] for seed, folder in enumerate((first, other))]
@@ -129,4 +139,18 @@ def test_the_iqm_ignores_the_tails_and_its_interval_covers_the_luck_of_seeds():
     iqm, mean = over_runs([np.array([0, 1, 2, 3, 4, 5, 6, 1000.0])])
     assert (iqm.value, mean.value) == (3.5, 127.625)
     iqm, mean = over_runs([np.zeros(100), np.full(10, 10.0)])
-    assert (iqm.value, mean.value, mean.low, mean.high) == (5, 5, 0, 10)
+    assert (iqm.value, mean.value, mean.high) == (5, 5, pytest.approx(mean_of("", [0, 10]).high, rel=0.05))
+
+
+def test_one_long_runs_interval_is_that_of_its_episodes():
+    returns = np.random.default_rng(0).normal(size=20_000)
+    assert over_runs([returns])[1].high - returns.mean() == pytest.approx(1.96 / 20_000**0.5, rel=0.1)
+
+
+def test_unfinished_runs_repeated_seeds_and_unlike_evaluations_are_kept_apart(run, refusal):
+    folders = [reseeded(run("ppo", f"CartPole-v1_{i}"), seed) for i, seed in enumerate([1, 2, 2, 3, 4], start=1)]
+    (folders[3] / "CartPole-v1.zip").unlink()
+    evaluate(folders[4], 2, env_kwargs={"max_episode_steps": 5})
+    names = [name.removeprefix("ppo/CartPole-v1_") for name in report("my logs", "report.html")["variant"]]
+    assert names == ["1 (+1)", "3", "4 (unfinished)", "5 (max_episode_steps=5)"]
+    assert "No run has an evaluation named 'typo'" in refusal("report", "my logs", "--evaluation", "typo")

@@ -90,6 +90,14 @@ def test_coordinate_descent_keeps_each_parameters_best_value(write):
     assert yaml.safe_load(result.best_config.read_text())["CartPole-v1"]["env_kwargs"] == {"max_episode_steps": 6}
 
 
+def test_a_failed_trial_is_tried_again_and_counts_are_whole(write, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ".", prepend=os.pathsep)
+    file = write("optuna: {trials: 1, params: {env_wrapper: own.Plain}, ranges: {n_steps: {low: 2, high: 9}}}")
+    assert "No module named 'own'" in run_study(file).failures[0]
+    Path("own.py").write_text("from gymnasium import Wrapper as Plain")
+    assert yaml.safe_load(run_study(file).best_config.read_text())["CartPole-v1"]["n_steps"] in range(2, 10)
+
+
 def test_the_papers_optuna_protocol_ends_in_a_config_that_training_reads(write):
     study = yaml.safe_load((ROOT / "study_files/2048_optuna.yml").read_text())
     study["optuna"] |= {"trials": 2, "params": {"n_episodes": 4}, "last_episodes": 2}
@@ -159,6 +167,8 @@ def test_a_dry_run_of_each_shipped_study_lists_its_runs_and_writes_nothing(write
         ("variants: {a: {conf_file: none.yml}}", "none.yml"),
         ("variants:\n  a: {}\n  a: {}", "line 9: 'a' is given twice"),
         ("variants:\n\ta: {}", "Indent with spaces"),
+        ("transfer: {a: {env_kwargs: {gravty: 1}}}", "refuses its env_kwargs"),
+        ("variants: {a: {algo: PPO}}", "Did you mean 'ppo'?"),
         ("optuna: {ranges: {gama: [1]}}", "Did you mean 'gamma'?"),
         ("optuna: {ranges: {gamma: {low: 1, high: 0}}}", "low must be at most high"),
         ("coordinate_descent: {gamma: 1}", "coordinate_descent > gamma: Input should be a valid list"),

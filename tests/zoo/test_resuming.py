@@ -44,7 +44,8 @@ def test_trained_agent_completes_a_broken_run_in_its_own_folder(zoo, algo, monke
     unbroken, first = zoo(algo, "CartPole-v1", *command)
     monkeypatch.setenv("STOP", "interrupt 250")
     _, second = zoo(algo, "CartPole-v1", *command)
-    resume = ["--trained-agent", str(second / "checkpoint.zip")]  # with none of the first command's options
+    # With none of the first command's options. The model saved at Ctrl-C stands for the checkpoint beside it.
+    resume = ["--trained-agent", str(second / ("checkpoint.zip" if algo == "hdqn" else "CartPole-v1.zip"))]
     monkeypatch.setenv("STOP", "crash 490")
     with pytest.raises(ZeroDivisionError):
         zoo(algo, "CartPole-v1", *resume)
@@ -103,3 +104,16 @@ def test_a_loss_that_is_not_finite_prunes_only_its_trial(zoo):
     zoo("rainbow", "Acrobot-v1", "-n", "400", *study, "--eval-episodes", "1", "-params", callbacks, load=False)
     states = [trial.state.name for trial in optuna.load_study(study_name="s", storage="sqlite:///study.db").trials]
     assert states == ["PRUNED", "COMPLETE"]
+
+
+def test_a_complete_run_is_left_alone_by_what_starts_from_its_snapshots(zoo):
+    keeping = "callback:[{'sb3_horizon.Checkpoints':{'every_steps':100,'keep':2}}]"
+    command = ["-n", "200", "--eval-freq", "200", "--eval-episodes", "1", "-params", "n_envs:1"]
+    first, folder = zoo("c51", "Acrobot-v1", *command, keeping)
+    before = {path: path.read_bytes() for path in folder.glob("*.*")}
+    tuned, _ = zoo("c51", "Acrobot-v1", "--trained-agent", str(folder / "best_model.zip"), *command)
+    assert tuned._n_updates > 1.5 * first._n_updates
+    branch, other = zoo("c51", "Acrobot-v1", "--trained-agent", str(folder / "checkpoint-1.zip"), *command)
+    assert_same(branch, first)
+    assert (other / "checkpoint.zip").exists()
+    assert {path: path.read_bytes() for path in folder.glob("*.*")} == before

@@ -15,7 +15,7 @@ from sb3_horizon.analysis.measures import Measure, mean_of, share_of
 from sb3_horizon.analysis.task import Evaluate, Recorder, Task
 from sb3_horizon.checks import check_number
 from sb3_horizon.games import IDS_2048
-from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, OBSERVATION_SHAPE, SIDE, observe
+from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, N_EXPONENTS, OBSERVATION_SHAPE, SIDE, observe
 from sb3_horizon.games.game2048.search import MAX_DEPTH, expectimax
 from sb3_horizon.games.game2048.vec_env import Game2048VecEnv
 
@@ -87,7 +87,9 @@ class Task2048(Task):
             "env_kwargs": options,
             "vec_env": "sb3_horizon.games.game2048.batch_games",
         }
-        return env_id if "size" in options else IDS_2048[0], config | changes
+        if options.pop("size", SIDE) != SIDE or options.pop("max_pow", N_EXPONENTS) != N_EXPONENTS:
+            raise ValueError("Only runs on the standard board of 2048 can be played. Use the zoo's enjoy for others.")
+        return IDS_2048[0], config | changes
 
     def search(self, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
         check_number("search_depth", depth, 0, MAX_DEPTH)

@@ -21,30 +21,38 @@ MOST_ROWS = 40
 
 
 class MarioRecorder(Recorder):
-    """In the whole game, an episode's stage is the one that it ends in."""
+    """An episode is one attempt at a stage, or in the whole game several. Each has an outcome."""
 
     def __init__(self, env: VecEnv) -> None:
         super().__init__(env.unwrapped)
-        self.first_clocks = [info["time"] for info in self.env.reset_infos]
-        self.flags = [0] * env.num_envs
+        self.firsts, self.latest = list(self.env.reset_infos), list(self.env.reset_infos)  # of the attempts under way
+        self.attempts: list[list[str]] = [[] for _ in self.firsts]
 
     def after_step(self, rows: np.ndarray, infos: list[dict[str, Any]]) -> None:
         for row in rows:
-            self.flags[row] += infos[row]["flag_get"]
+            info, before = infos[row], self.latest[row]
+            is_last, died = "episode" in info, info["lives"] < before["lives"]
+            if is_last or died or info["flag_get"] or info["stage"] != before["stage"]:
+                end = info if is_last else before  # within the whole game, `info` is already of the next attempt
+                outcome = "flag" if info["flag_get"] else "death" if died else "cut"
+                ticks = self.firsts[row]["time"] - end["time"]
+                self.attempts[row].append(f"{outcome} {self.firsts[row]['stage']} {end['x_pos']} {ticks}")
+                self.firsts[row] = info = self.env.reset_infos[row] if is_last else info
+            self.latest[row] = info
 
     def end_episode(self, row: int, info: dict[str, Any]) -> dict[str, Any]:
-        world, level = info["stage"].split("-")  # a spreadsheet would read 1-1 as a date
-        columns = {
+        attempts, self.attempts[row] = self.attempts[row], []
+        outcome, stage, distance, ticks = attempts[-1].split()
+        world, level = stage.split("-")  # a spreadsheet would read 1-1 as a date
+        return {
             "world": int(world),
             "level": int(level),
-            "flag": info["flag_get"],
-            "flags": self.flags[row],
-            "died": info["lives"] == 0,
-            "distance": info["x_pos"],
-            "clear_ticks": self.first_clocks[row] - info["time"] if info["flag_get"] and self.flags[row] == 1 else None,
+            "outcome": outcome,
+            "distance": int(distance),
+            "ticks": int(ticks),
+            "flags": sum(attempt.startswith("flag") for attempt in attempts),
+            "attempts": "; ".join(attempts),
         }
-        self.first_clocks[row], self.flags[row] = self.env.reset_infos[row]["time"], 0
-        return columns
 
 
 class MarioTask(Task):
@@ -68,13 +76,14 @@ class MarioTask(Task):
 
     def measures(self, episodes: pd.DataFrame) -> list[Measure]:
         found = super().measures(episodes)
-        if (episodes["flags"] > episodes["flag"]).any():
+        if episodes["attempts"].str.contains(";").any():
             found.append(mean_of("Stages cleared in a game", episodes["flags"]))
-        for stage, played in episodes.groupby(_stages(episodes)):
-            found += [share_of(f"{stage}: flag", played["flag"]), mean_of(f"{stage}: distance", played["distance"])]
-            if len(ticks := played["clear_ticks"].dropna()):
-                found.append(mean_of(f"{stage}: ticks to clear", ticks))
-            stretches = (played["distance"] // STRETCH * STRETCH).where(played["died"])
+        for stage, played in _attempts(episodes).groupby("stage"):
+            cleared = played["outcome"] == "flag"
+            found += [share_of(f"{stage}: flag", cleared), mean_of(f"{stage}: distance", played["distance"])]
+            if cleared.any():
+                found.append(mean_of(f"{stage}: ticks to clear", played["ticks"][cleared]))
+            stretches = (played["distance"] // STRETCH * STRETCH).where(played["outcome"] == "death")
             for x in stretches.value_counts().index[:N_DEADLIEST]:
                 found.append(share_of(f"{stage}: dies at x {x:.0f} to {x + STRETCH - 1:.0f}", stretches == x))
         return found
@@ -83,29 +92,32 @@ class MarioTask(Task):
         return log.assign(flag=100 * log["flag_get"].astype(str).eq("True")) if "flag_get" in log else log
 
     def charts(self, groups: list[Group]) -> Iterator[Chart]:
-        yield from charts.curves("Flags reached", groups, "flag", "Episodes that reach the flag (%)")
+        yield from charts.curves("Flags reached", groups, "flag", "Episodes that end at a flag (%)")
         if games := evaluated(groups):
             yield _deaths(games)
 
 
-def _stages(episodes: pd.DataFrame) -> pd.Series:
-    return episodes["world"].astype(str) + "-" + episodes["level"].astype(str)
+def _attempts(episodes: pd.DataFrame) -> pd.DataFrame:
+    rows = [attempt.split() for attempts in episodes["attempts"] for attempt in attempts.split(";")]
+    return pd.DataFrame(rows, columns=["outcome", "stage", "distance", "ticks"]).astype({"distance": int, "ticks": int})
 
 
 def _deaths(games: dict[str, pd.DataFrame]) -> Chart:
     """A row for each stage and group, or for each stage alone where that would be too many."""
-    episodes = pd.concat([each.assign(group=name) for name, each in games.items()], ignore_index=True)
-    names = _stages(episodes) + ", " + episodes["group"]
-    rows = dict(list(episodes.groupby(names if names.nunique() <= MOST_ROWS else _stages(episodes))))
-    edges = np.arange(0, episodes["distance"].max() + STRETCH + 1, STRETCH)
-    shares = [100 * np.histogram(each["distance"][each["died"]], edges)[0] / len(each) for each in rows.values()]
+    attempts = pd.concat([_attempts(each).assign(group=name) for name, each in games.items()], ignore_index=True)
+    names = attempts["stage"] + ", " + attempts["group"]
+    rows = dict(list(attempts.groupby(names if names.nunique() <= MOST_ROWS else "stage")))
+    edges = np.arange(0, attempts["distance"].max() + STRETCH + 1, STRETCH)
+    shares = [
+        100 * np.histogram(each["distance"][each["outcome"] == "death"], edges)[0] / len(each) for each in rows.values()
+    ]
     figure, axes = charts.rows_figure(list(rows), "Stage")
     # A root scale keeps rare deaths visible.
     cells = axes.pcolormesh(
         edges, np.arange(len(rows) + 1) - 0.5, shares, cmap=charts.RAMP, norm=PowerNorm(0.5, 0, 100)
     )
-    figure.colorbar(cells, label="Episodes (%)", ticks=[0, 25, 100], aspect=4 + len(rows))
+    figure.colorbar(cells, label="Attempts (%)", ticks=[0, 25, 100], aspect=4 + len(rows))
     axes.set_xlabel("Distance along the stage (pixels)")
     return Chart(
-        "Deaths along the stage", "The share of evaluation episodes that end in a death at each place.", figure
+        "Deaths along the stage", "The share of attempts in evaluation that end in a death at each place.", figure
     )
