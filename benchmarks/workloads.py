@@ -56,7 +56,6 @@ WORKLOADS = {
     "small": Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, slice_transitions=400),
     "wide": Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, slice_transitions=480),
     "pixels": Workload("pixels", n_envs=8, batch=32, every=8, width=512, slice_transitions=80),
-    # Shapes that nothing was tuned on.
     "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, slice_transitions=400),
     "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, slice_transitions=640),
 }

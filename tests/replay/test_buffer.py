@@ -109,7 +109,7 @@ def test_batches_match_a_slow_twin(seed):
     if recurrent:
         sequences = batch.sequences
         grid = np.zeros((sequences.n_steps, len(batch.lengths)))
-        grid.flat[sequences.cells] = rows
+        grid.flat[sequences.cells.numpy()] = rows
         warm_ups = sequences.burn_in_observations.view(burn_in, len(sequences.burned)).T.tolist()
         warm_ups = dict(zip(sequences.burned.tolist(), warm_ups, strict=True))
         for i, column in enumerate(grid.T):

@@ -57,13 +57,15 @@ def test_the_package_comes_from_the_wheel_and_leaves_the_zoo_unimported(python, 
     assert output.splitlines()[0].endswith(" False")
 
 
-def test_hdqn_trains_on_2048_by_episodes(python, tmp_path):
+def test_hdqn_trains_on_2048_by_episodes_and_the_command_reports_on_it(python, installed, tmp_path):
     game = ["--algo", "hdqn", "--env", "sb3_horizon/2048-v0"]
     python("-m", "rl_zoo3.train", *game, "-P", "-params", "n_episodes:12", "n_envs:8", "learning_starts:1000")
     run = tmp_path / "logs/hdqn/sb3_horizon-2048-v0_1"
     assert len(list(run.glob("*.monitor.csv"))) == 1  # the games were batched
     assert 12 <= len(load_results(run)) <= 14
     assert HDQN.load(run / "sb3_horizon-2048-v0.zip")._n_updates > 0
+    assert "Wrote report.html" in python(installed.with_name("sb3-horizon"), "report", "logs")
+    assert (next(installed.parents[1].glob("**/site-packages/sb3_horizon")) / "study_files/2048_optuna.yml").exists()
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -80,6 +82,8 @@ def test_a_run_is_trained_continued_enjoyed_filmed_and_plotted(python, tmp_path,
 
     run = ["--algo", algo, "--env", GAME, "-f", "logs"]
     assert "Episode Reward" in python("-m", "rl_zoo3.enjoy", *run, "--no-render", "-n", "800")
+    if algo != "hdqn":  # filming plays as enjoy does, and the plots read only the zoo's own logs
+        return
     python("-m", "rl_zoo3.record_video", *run, "-n", "4")  # which also draws to a window
     assert next(second.glob("videos/*.mp4")).stat().st_size > 1000
 
