@@ -19,7 +19,7 @@ from table import print_row
 
 from sb3_horizon.studies import Run, evaluate
 
-N_GAMES, N_PEER_GAMES, N_SEEDS = 1000, 50, 3
+N_GAMES, N_PEER_GAMES, N_SEEDS = 1000, 20, 2
 N_RUNS, N_EPISODES = 10, 100_000
 
 

@@ -3,7 +3,6 @@
 import math
 from contextlib import ExitStack
 from typing import Any, TypeVar
-from zipfile import ZipFile
 
 import numpy as np
 import torch as th
@@ -26,17 +25,10 @@ from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
-from sb3_horizon.q_learning.policies import QPolicy
-from sb3_horizon.replay import state as replay_state
-from sb3_horizon.replay.buffer import Replay
-from sb3_horizon.replay.normalization import Normalization
+from sb3_horizon.q_learning.storage import ReplayOwner
 from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
 from sb3_horizon.replay.sampling import Sampling
-from sb3_horizon.replay.symmetry import Views
 from sb3_horizon.rnd.novelty import Novelty
-from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
-from sb3_horizon.saving.models import Resumable
-from sb3_horizon.saving.trees import read_tree, write_tree
 
 SelfCollector = TypeVar("SelfCollector", bound="Collector")
 NO_STEP_LIMIT = 2**62
@@ -44,21 +36,15 @@ NO_STEP_LIMIT = 2**62
 STEP_LOCALS = ("replay_buffer", "buffer_actions", "new_obs", "rewards", "dones", "infos")
 
 
-class Collector(Resumable, OffPolicyAlgorithm):
+class Collector(ReplayOwner):
     """The half of the Q-learner that acts and fills replay."""
 
-    policy: QPolicy
     action_space: spaces.Discrete
-    replay_buffer: Replay | None  # type: ignore[assignment]
     # Set by the learner.
     n_episodes: int | None
-    sequence_length: int
-    burn_in: int
     exploration_rate: float
     intrinsic_coef: float
     novelty: Novelty | None
-    _alpha: float
-    _views: Views
     _rng: np.random.Generator
 
     _total_episodes: int | None = None
@@ -67,7 +53,7 @@ class Collector(Resumable, OffPolicyAlgorithm):
     _last_states: np.ndarray | None = None
     _next_states: np.ndarray | None = None
     _collected = (0, 0)  # the steps and episodes of a rollout that a callback stopped
-    _episode_attributes = (*Resumable._episode_attributes, "_last_states")
+    _episode_attributes = (*ReplayOwner._episode_attributes, "_last_states")
     _next_capacity_check = math.inf  # a size of replay
 
     def learn(
@@ -99,44 +85,13 @@ class Collector(Resumable, OffPolicyAlgorithm):
             super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
         return self
 
-    def save_replay_buffer(self, path: Target) -> None:
-        """Save replay with its priorities and recurrent states. The name ends as SB3's does, but it is a zip file."""
-        if self.replay_buffer is None:
-            raise ValueError("There is no replay buffer to save before the first learn().")
-        with replacing(path, "pkl") as file, ZipFile(file, "w") as archive:
-            write_tree(archive, "format", FORMAT)
-            write_tree(archive, "replay", replay_state.get_state(self.replay_buffer))
-
-    def load_replay_buffer(self, path: Target, truncate_last_traj: bool = True) -> None:
-        """Load what ``save_replay_buffer`` wrote. Its open episodes are always cut off, as by a time limit."""
-        with reading(path, "pkl", "replay buffer") as archive:
-            check_format(read_tree(archive, "format"), path, "replay buffer")
-            replay = replay_state.from_state(read_tree(archive, "replay"))
-        replay.timeline.cut(n_envs=0)
-        self._adopt_replay(replay)
-
-    def _adopt_replay(self, replay: Replay) -> None:
-        for name, needed in self._make_replay(capacity=1).layout.items():
-            if replay.layout[name] != needed:
-                raise ValueError(f"The buffer's {name} is {replay.layout[name]}, but this model's is {needed}.")
-        if replay.priorities.alpha != self._alpha:
-            replay.priorities.set_alpha(self._alpha)
-        self.replay_buffer, self.buffer_size = replay, replay.timeline.capacity
-
     def _run_state(self) -> dict[str, Any]:
-        assert self.replay_buffer is not None
-        run = super()._run_state() | {
-            "replay": replay_state.get_state(self.replay_buffer),
-            "collected": self._collected,
-        }
+        run = super()._run_state() | {"collected": self._collected}
         return run | {"environments": None} if self._step_unfinished else run
 
     def _set_run_state(self, run: dict[str, Any]) -> None:
-        if (capacity := run["replay"]["arguments"]["capacity"]) != self.buffer_size:
-            raise ValueError(f"The run's replay holds {capacity:,} transitions, so buffer_size has to stay at that.")
-        self._adopt_replay(replay_state.from_state(run["replay"]))
-        self._collected = run["collected"]
         super()._set_run_state(run)
+        self._collected = run["collected"]
 
     def _budget_left(self) -> dict[str, Any]:
         episodes = self._total_episodes and self._total_episodes - self._episode_num
@@ -144,22 +99,6 @@ class Collector(Resumable, OffPolicyAlgorithm):
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_last_states", "_next_states", "_collected", "_next_capacity_check"]
-
-    def _make_replay(self, capacity: int) -> Replay:
-        space, core = self.observation_space, self.policy.q_net.core
-        return Replay(
-            capacity,
-            shapes=map_parts(lambda part: part.shape, space.spaces if isinstance(space, spaces.Dict) else space),
-            dtypes=self._normalization.storage_dtypes(space),
-            alpha=self._alpha,
-            sequence_length=self.sequence_length,
-            burn_in=self.burn_in,
-            state_shape=None if core is None else (len(self._views), *core.initial_state(1).shape[1:]),
-        )
-
-    @property
-    def _normalization(self) -> Normalization:
-        return Normalization(self._vec_normalize_env)
 
     def _sampling(self) -> Sampling:
         novelty = self.novelty
