@@ -1,4 +1,4 @@
-# A first study, of a few minutes: Rainbow on CartPole, without each of its parts in turn.
+# A first study: Rainbow on CartPole, without each of its parts in turn.
 #
 #   sb3-horizon study study_files/cartpole_ablation.yml
 

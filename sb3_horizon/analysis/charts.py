@@ -115,7 +115,7 @@ def shares(title: str, caption: str, table: pd.DataFrame, label: str) -> Chart:
     figure, axes = rows_figure(list(table.index))
     axes.imshow(table, cmap=RAMP, vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(table.to_numpy()):
-        text = "" if share == 0 else "<1%" if share < 0.005 else f"{share:.0%}"
+        text = "" if share == 0 else "<1%" if share <= 0.005 else f"{share:.0%}"
         axes.text(column, row, text, ha="center", va="center", color="white" if share > 0.6 else "black")
     axes.set_xticks(range(table.shape[1]), [str(name) for name in table.columns])
     axes.set_xlabel(label)

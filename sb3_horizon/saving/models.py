@@ -20,11 +20,10 @@ from sb3_horizon.saving import environments, generators
 from sb3_horizon.saving.checkpoints import Checkpoints, find_checkpoint
 from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
 from sb3_horizon.saving.logs import catch_up
-from sb3_horizon.saving.trees import get_attributes, read_tree, set_attributes, write_tree
+from sb3_horizon.saving.trees import CHUNK_BYTES, get_attributes, read_tree, set_attributes, write_tree
 
 SelfResumable = TypeVar("SelfResumable", bound="Resumable")
 STAMP = "_sb3_horizon"  # the entry of SB3's data that holds the format
-CHUNK_BYTES = 1 << 24
 
 
 def has_finished(path: Path) -> bool:

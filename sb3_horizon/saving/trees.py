@@ -4,14 +4,16 @@ Arrays pass through in chunks, so neither way holds a second copy.
 """
 
 import json
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
 from stable_baselines3.common.save_util import recursive_getattr, recursive_setattr
 
 PLAIN = (type(None), bool, int, float, str)
+CHUNK_BYTES = 1 << 24
 
 
 def get_attributes(owner: object, names: Iterable[str]) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def write_tree(archive: ZipFile, name: str, tree: Any) -> None:
         if isinstance(node, np.ndarray):
             member = f"{name}/{len(archive.filelist)}.npy"
             with archive.open(member, "w", force_zip64=True) as file:
-                np.save(file, node, allow_pickle=False)
+                np.lib.format.write_array(file, np.asarray(node, order="C"), (1, 0), allow_pickle=False)
             return {"array": member}
         if isinstance(node, np.generic):
             return {"scalar": [node.dtype.str, node.item()]}
@@ -56,7 +58,7 @@ def read_tree(archive: ZipFile, name: str) -> Any:
         match node.popitem():
             case "array", member:
                 with archive.open(member) as file:
-                    return np.lib.format.read_array(file, allow_pickle=False)
+                    return _read_array(file)
             case "scalar", [dtype, value]:
                 return np.dtype(dtype).type(value)
             case "generator", state:
@@ -70,3 +72,15 @@ def read_tree(archive: ZipFile, name: str) -> Any:
 
     member = f"{name}.json"
     return json.loads(archive.read(member), object_hook=decode) if member in archive.namelist() else None
+
+
+def _read_array(file: IO[bytes]) -> np.ndarray:
+    """As ``np.load``, whose large arrays cannot grow in place: replay's frames would be copied at their next growth."""
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    array = np.empty(0, dtype)
+    array.resize(math.prod(shape), refcheck=False)
+    contents = array.view(np.uint8)  # which refuses an array of objects
+    for start in range(0, len(contents), CHUNK_BYTES):
+        contents[start : start + CHUNK_BYTES] = np.frombuffer(file.read(CHUNK_BYTES), np.uint8)
+    return array.reshape(shape)

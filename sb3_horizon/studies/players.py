@@ -13,6 +13,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import check_for_correct_spaces, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
+from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.q_learning.learner import QLearner
 from sb3_horizon.studies.managers import quiet_manager
@@ -44,6 +45,7 @@ class Player:
     ) -> None:
         self.task, self.search_depth = run.task, search_depth
         path = run.model_path(model)
+        keep_freed_memory()
         # Environments count up from one seed. Scrambling it keeps them apart from training's, and from the next seed's.
         seed = int(np.random.SeedSequence(seed).generate_state(1)[0]) // 2
         try:

@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import platform
+import resource
 import signal
 import time
 import tracemalloc
@@ -168,7 +170,10 @@ def test_a_large_buffer_is_written_and_read_without_a_second_copy(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 0.3 * n_bytes
         tracemalloc.reset_peak()
         resumed = Rainbow.resume(tmp_path, env)
-        resumed.replay_buffer.observations._grow(1)
         assert n_bytes < tracemalloc.get_traced_memory()[1] < 1.3 * n_bytes
     finally:
         tracemalloc.stop()
+    if platform.libc_ver()[0] == "glibc":  # which moves pages, so that growing touches only the new ones
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        resumed.replay_buffer.observations._grow(1)
+        assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults < 0.2 * n_bytes / resource.getpagesize()
