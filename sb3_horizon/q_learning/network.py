@@ -24,6 +24,8 @@ from sb3_horizon.networks.shortcuts import Layers, call, child, preprocessor, st
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.replay.observations import map_parts
 
+KNOWN_PACKAGES = ("sb3_horizon", "stable_baselines3")  # whose extractors leave their input alone
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -80,10 +82,7 @@ class QNetwork(BasePolicy):
         width = [features_extractor.features_dim, *net_arch][-1]
 
         self._scores_actions_alone = per_action and hasattr(features_extractor, "at") and not parts.dueling
-        self._is_foreign = type(features_extractor).__module__.partition(".")[0] not in (
-            "sb3_horizon",
-            "stable_baselines3",
-        )
+        self._is_foreign = type(features_extractor).__module__.partition(".")[0] not in KNOWN_PACKAGES
         self._knows_rewards = hasattr(features_extractor, "known_rewards")
 
         self.features_extractor = features_extractor
