@@ -39,7 +39,7 @@ class Line:
 
 
 def make_line(name: str, variant: Variant, study: StudyFile) -> Line:
-    job = make_job(variant, 0, study.gym_packages)
+    job = make_job(variant, study.gym_packages)
     return Line(name, [replace(job, seed=seed) for seed in study.seeds], study.evaluation_episodes)
 
 

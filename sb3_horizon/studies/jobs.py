@@ -82,7 +82,8 @@ class Job:
         return replace(self, config=config)
 
 
-def make_job(variant: Variant, seed: int, gym_packages: list[str]) -> Job:
+def make_job(variant: Variant, gym_packages: list[str]) -> Job:
+    """Its seed is 0."""
     if variant.algo is None or variant.env is None:
         raise ValueError("A study needs 'algo' and 'env', at its top or in each variant.")
     with quiet_manager(variant.algo, variant.env, gym_packages, config=variant.conf_file) as manager:
@@ -90,6 +91,4 @@ def make_job(variant: Variant, seed: int, gym_packages: list[str]) -> Job:
             config, _ = manager.read_hyperparameters()
         except yaml.YAMLError as error:
             raise ValueError(f"{variant.conf_file} is not valid YAML: {' '.join(str(error).split())}") from error
-    return Job(variant.algo, variant.env, dict(config), seed, gym_packages).with_params(
-        variant.params, variant.env_kwargs
-    )
+    return Job(variant.algo, variant.env, dict(config), 0, gym_packages).with_params(variant.params, variant.env_kwargs)

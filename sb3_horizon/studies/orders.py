@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from sb3_horizon.studies.evaluation import SEED
+from sb3_horizon.studies.evaluation import SEED, USUAL_PLAY
 from sb3_horizon.studies.jobs import Job
 from sb3_horizon.studies.runs import Run
 
@@ -24,8 +24,8 @@ def write_order(job: Job, evaluations: Evaluations, output: Path) -> dict[str, A
 def missing_evaluations(run: Path, evaluations: Evaluations) -> Evaluations:
     def is_saved(wanted: dict[str, Any]) -> bool:
         saved = Run(run).evaluation_settings(wanted["name"]) or {}
-        expected = {"episodes": wanted["episodes"], "env_kwargs": wanted["env_kwargs"], "seed": SEED, "model": "final"}
-        return (expected | {"search_depth": 0, "deterministic": None}).items() <= saved.items()
+        expected = {"episodes": wanted["episodes"], "env_kwargs": wanted["env_kwargs"], "seed": SEED}
+        return (expected | USUAL_PLAY).items() <= saved.items()
 
     return [wanted for wanted in evaluations if not is_saved(wanted)]
 

@@ -19,6 +19,7 @@ from sb3_horizon.analysis.groups import Group, evaluated
 from sb3_horizon.analysis.measures import Measure, over_runs
 from sb3_horizon.analysis.task import Task
 from sb3_horizon.saving.files import replacing
+from sb3_horizon.studies.evaluation import USUAL_PLAY
 from sb3_horizon.studies.runs import Run, find_runs
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
 
@@ -76,7 +77,7 @@ def _remarks(run: Run, evaluation: str | None) -> Iterator[str]:
         yield "unfinished"
     settings = run.evaluation_settings(evaluation) or {}
     yield from (f"{name}={value}" for name, value in settings.get("env_kwargs", {}).items())
-    for name, usual in (("model", "final"), ("deterministic", None), ("search_depth", 0)):
+    for name, usual in USUAL_PLAY.items():
         if settings.get(name, usual) != usual:
             yield f"{name}={settings[name]}"
 

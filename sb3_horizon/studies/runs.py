@@ -16,8 +16,6 @@ from sb3_horizon.studies.logs import read_log
 from sb3_horizon.studies.text import did_you_mean
 from sb3_horizon.zoo.runs import read_saved
 
-MODELS = ("final", "best")
-
 
 class Run:
     """What the zoo wrote for one training run of any algorithm, such as ``logs/hdqn/sb3_horizon-2048-v0_1``."""
@@ -32,6 +30,7 @@ class Run:
         self.arguments = read_saved(settings)
         self.algo: str = self.arguments["algo"]
         self.env_id: str = self.arguments["env"]
+        self._models = {"final": self.folder / f"{self.settings.name}.zip", "best": self.folder / "best_model.zip"}
 
     @property
     def name(self) -> str:
@@ -49,16 +48,14 @@ class Run:
 
     @property
     def has_ended(self) -> bool:
-        return (self.folder / f"{self.settings.name}.zip").exists()
+        return self._models["final"].exists()
 
     def log(self) -> pd.DataFrame:
         """The training episodes so far."""
         return self.task.read_log(read_log(self.folder))
 
     def model_path(self, which: str = "final") -> Path:
-        paths = dict(
-            zip(MODELS, (self.folder / f"{self.settings.name}.zip", self.folder / "best_model.zip"), strict=True)
-        )
+        paths = self._models
         if which not in paths:
             raise ValueError(f"model must be 'final' or 'best', not {which!r}")
         if not paths[which].exists():

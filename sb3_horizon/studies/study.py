@@ -58,7 +58,7 @@ def run_study(
     if dry_run:
         return StudyResult(_list_runs(study, planned, output), [])
     n_workers = check_number("workers", workers or _count_cores(), 1, MOST_WORKERS, is_count=True)
-    if study.optuna or study.coordinate_descent:
+    if study.is_search:
         (output / BEST_CONFIG).unlink(missing_ok=True)
     with Pool(output, n_workers, tell) as pool:
         if study.optuna:
@@ -76,9 +76,7 @@ def run_study(
         page.unlink(missing_ok=True)  # an earlier one would pass for this study's
         return StudyResult(pd.DataFrame(), failures)
     summary = write_report(entries, page, Path(file).stem, failures)
-    return StudyResult(
-        summary, failures, page, best if (study.optuna or study.coordinate_descent) and best.exists() else None
-    )
+    return StudyResult(summary, failures, page, best if study.is_search and best.exists() else None)
 
 
 def _compare(lines: list[Line], pool: Pool) -> list[Line]:
@@ -109,14 +107,10 @@ def _list_runs(study: StudyFile, lines: list[Line], output: Path) -> pd.DataFram
     for line in lines:
         for job in line.jobs:
             row = {"variant": line.name, "seed": job.seed, "algo": job.algo, "env": job.env}
-            if not (study.optuna or study.coordinate_descent):  # whose runs depend on results
-                state = (
-                    "done"
-                    if is_done(job, line.evaluations, output)
-                    else "begun"
-                    if job.folder(output).exists()
-                    else "to do"
-                )
+            if not study.is_search:  # whose runs depend on results
+                state = "begun" if job.folder(output).exists() else "to do"
+                if is_done(job, line.evaluations, output):
+                    state = "done"
                 row |= {"state": state, "folder": str(job.folder(output))}
             rows.append(row)
     return pd.DataFrame(rows)

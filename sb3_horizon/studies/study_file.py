@@ -82,6 +82,10 @@ class StudyFile(Variant):
     coordinate_descent: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     optuna: Search | None = None
 
+    @property
+    def is_search(self) -> bool:
+        return bool(self.optuna or self.coordinate_descent)
+
     @pydantic.field_validator("seeds", mode="before")
     @classmethod
     def _list_seeds(cls, seeds: Any) -> Any:

@@ -16,14 +16,14 @@ from sb3_horizon.saving.checkpoints import read_header
 from sb3_horizon.studies.evaluation import evaluate
 from sb3_horizon.studies.orders import TRAINED, missing_evaluations
 from sb3_horizon.zoo import register
+from sb3_horizon.zoo.configs import as_list
 from sb3_horizon.zoo.registration import ALGORITHMS
 
 
 def train_with_zoo(order: dict[str, Any], folder: Path, run: Path) -> None:
     config, checkpoint, start_from = order["config"], run / CHECKPOINT, order["source"]
     if order["algo"] in ALGORITHMS and "Checkpoints" not in str(config.get("callback")):
-        callbacks = config.get("callback") or []
-        config["callback"] = [*(callbacks if isinstance(callbacks, list) else [callbacks]), "sb3_horizon.Checkpoints"]
+        config["callback"] = [*as_list(config.get("callback")), "sb3_horizon.Checkpoints"]
     (folder / "config.yml").write_text(yaml.safe_dump({order["env"]: config}))
     if checkpoint.exists():
         start_from = str(checkpoint)

@@ -34,3 +34,8 @@ def read_numbers(value: Any) -> Any:
     if isinstance(value, str) and WITH_EXPONENT.fullmatch(value):
         return int(float(value)) if float(value).is_integer() else float(value)
     return value
+
+
+def as_list(entry: Any) -> list[Any]:
+    """A config's ``callback``, which may be one or several."""
+    return entry if isinstance(entry, list) else [entry] if entry else []

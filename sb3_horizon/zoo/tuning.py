@@ -7,6 +7,7 @@ from rl_zoo3 import exp_manager
 from rl_zoo3.callbacks import TrialEvalCallback
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 
+from sb3_horizon.zoo.configs import as_list
 from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
 
 EVALUATIONS_IN_AN_EPISODE_BUDGET = 5  # the zoo's default follows n_timesteps, which is then only a ceiling
@@ -57,8 +58,7 @@ def _prepare_studies(manager_class: Any) -> None:
         if hyperparams.get("n_episodes") and manager.n_evaluations is None:
             manager.n_evaluations = EVALUATIONS_IN_AN_EPISODE_BUDGET
         if manager.optimize_hyperparameters and (callbacks := hyperparams.get("callback")):  # trials are not resumed
-            listed = callbacks if isinstance(callbacks, list) else [callbacks]
-            hyperparams["callback"] = [each for each in listed if not _is_checkpoints(each)]
+            hyperparams["callback"] = [each for each in as_list(callbacks) if not _is_checkpoints(each)]
         return hyperparams, saved
 
     manager_class.read_hyperparameters = read_for_tuning
