@@ -21,3 +21,9 @@ def test_the_quantile_loss_weighs_each_side_by_its_level():
     # Quantile 0 (level .25): errors .5 and 3 give .25 * (.125 + 2.5) / 2.
     # Quantile 1 (level .75): errors -.5 and 2 give (.25 * .125 + .75 * 1.5) / 2.
     assert quantile_loss(th.tensor([[0.0, 1.0]]), th.tensor([[0.5, 3.0]])).item() == pytest.approx(0.90625)
+
+
+def test_the_quantile_loss_has_the_gradient_of_its_value():
+    generator = th.Generator().manual_seed(0)
+    quantiles, target = (2 * th.randn(3, size, dtype=th.float64, generator=generator) for size in (4, 5))
+    assert th.autograd.gradcheck(quantile_loss, (quantiles.requires_grad_(), target))
