@@ -49,7 +49,7 @@ class Task:
     def describe_starts(self, config: dict[str, Any]) -> str:
         return ""
 
-    def search(self, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
+    def search(self, env: VecEnv, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
         """Each action's value after looking ahead, (batch, actions), with NaN for illegal ones."""
         raise ValueError("Search needs a game's rules, and only those of 2048 are known. Leave --search-depth out.")
 

@@ -186,8 +186,10 @@ class QPolicy(BasePolicy):
     def update_target(self, tau: float) -> None:
         """Move the target's weights a share ``tau`` of the way to the online ones, and copy all statistics."""
         th._foreach_lerp_(list(self.q_net_target.parameters()), list(self.q_net.parameters()), tau)
-        for target, online in zip(self.q_net_target.buffers(), self.q_net.buffers(), strict=True):
-            target.copy_(online)
+        for target, online in zip(self.q_net_target.modules(), self.q_net.modules(), strict=True):
+            for name, statistic in online._buffers.items():
+                if statistic is not None and name not in online._non_persistent_buffers_set:  # those are constants
+                    target._buffers[name].copy_(statistic)  # type: ignore[union-attr]
 
     def discard_noise(self) -> None:
         """Drop the noise that was drawn ahead, which belongs to one seed and one device."""

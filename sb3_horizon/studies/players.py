@@ -94,7 +94,7 @@ class Player:
                 raise ValueError(f"Search needs Q-values, which {type(self.model).__name__} does not have.")
             return values
 
-        return self.task.search(observations, evaluate, self.search_depth, self.model.gamma)
+        return self.task.search(self.env, observations, evaluate, self.search_depth, self.model.gamma)
 
     @property
     def is_distributional(self) -> bool:

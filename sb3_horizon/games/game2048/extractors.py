@@ -1,6 +1,5 @@
 """What networks read from one-hot boards: features, and the legal moves."""
 
-import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -8,7 +7,6 @@ from torch import nn
 
 from sb3_horizon.games.game2048.afterstates import Slides
 from sb3_horizon.games.game2048.engine import (
-    GRID,
     LINES,
     MAX_EXPONENT,
     N_CELLS,
@@ -17,19 +15,18 @@ from sb3_horizon.games.game2048.engine import (
     OBSERVATION_SHAPE,
     SIDE,
 )
-from sb3_horizon.networks.linear import linear
+from sb3_horizon.games.game2048.patches import PatchFilters
 from sb3_horizon.networks.mlp import mlp
+from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, call, child
 
 # For each move, the 12 cells that a tile can leave, and the neighbours that it would enter.
 SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
-ROWS_AND_COLUMNS = np.concatenate((GRID, GRID.T))
-SQUARES = np.lib.stride_tricks.sliding_window_view(GRID, (2, 2)).reshape(-1, 4)
 
 
 def exponents(observations: th.Tensor) -> th.Tensor:
     """(batch, 4, 4, 16) gives (batch, 16). The hot entry is still the only positive one after ``VecNormalize``."""
     ranks = th.arange(N_EXPONENTS, dtype=th.float32, device=observations.device)
-    return (observations > 0).float().reshape(-1, N_CELLS, N_EXPONENTS) @ ranks
+    return (observations.sign().relu().float().reshape(-1, N_EXPONENTS) @ ranks).view(-1, N_CELLS)
 
 
 class LegalMoves(nn.Module):
@@ -71,53 +68,42 @@ class ConvExtractor(BaseFeaturesExtractor):
     :param features_dim: the size of that layer
     """
 
-    patches: th.Tensor
+    layers: Layers = child()
 
-    def __init__(self, observation_space: spaces.Space, n_filters: int = 64, features_dim: int = 256) -> None:
+    def __init__(self, observation_space: spaces.Space, n_filters: int = 32, features_dim: int = 128) -> None:
         super().__init__(observation_space, features_dim)
-        patches = np.concatenate((ROWS_AND_COLUMNS, SQUARES))
-        self.register_buffer("patches", th.tensor(patches.ravel()), persistent=False)
-        self.lines, self.squares = (nn.Conv1d(4 * N_EXPONENTS, n_filters, kernel_size=1) for _ in range(2))
-        self.dense = nn.Sequential(
-            nn.Linear(len(patches) * n_filters, features_dim), nn.LayerNorm(features_dim), nn.ReLU()
+        filters = PatchFilters(n_filters)
+        self.layers = Layers(
+            filters, nn.Linear(filters.output_dim, features_dim), nn.LayerNorm(features_dim), InPlaceReLU()
         )
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        # On so small a board, gathering the patches and multiplying is several times faster than a convolution.
-        return self._from_patches(observations.flatten(1, 2).index_select(1, self.patches))
-
-    def _from_patches(self, cells: th.Tensor) -> th.Tensor:
-        patches = cells.unflatten(1, (-1, 4)).flatten(2)
-        kinds = zip(
-            patches.split([len(ROWS_AND_COLUMNS), len(SQUARES)], dim=1), (self.lines, self.squares), strict=True
-        )
-        responses = [linear(kind.contiguous(), filters.weight.squeeze(2), filters.bias) for kind, filters in kinds]
-        return self.dense(th.cat(responses, dim=1).relu_().flatten(1))
+        return call(self.layers, exponents(observations))
 
 
-class AfterstateExtractor(ConvExtractor):
-    """The same filters and layer over the slid board of each move, whose points it knows. It uses the game's rules."""
+class SlidBoardExtractor(ConvExtractor):
+    """The same filters and layer over the slid board of each move. It uses the game's rules."""
 
     per_action = True
-    one_hot: th.Tensor
+    slides: Slides = child()
 
-    def __init__(self, observation_space: spaces.Space, n_filters: int = 64, features_dim: int = 256) -> None:
+    def __init__(self, observation_space: spaces.Space, n_filters: int = 32, features_dim: int = 128) -> None:
         super().__init__(observation_space, n_filters, features_dim)
         self.slides = Slides()
-        self.register_buffer("one_hot", th.eye(N_EXPONENTS), persistent=False)
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        return self._features(self.slides.afterstates(exponents(observations))).unflatten(0, (-1, N_MOVES))
+        afterstates = self.slides.afterstates(exponents(observations))
+        return call(self.layers, afterstates.flatten(0, 1)).unflatten(0, (-1, N_MOVES))
 
     def at(self, observations: th.Tensor, actions: th.Tensor) -> th.Tensor:
-        return self._features(self.slides.afterstates(exponents(observations), actions))
+        return call(self.layers, self.slides.afterstates(exponents(observations), actions).flatten(0, 1))
+
+
+class AfterstateExtractor(SlidBoardExtractor):
+    """It also knows each move's points, which the slid board does not show."""
 
     def known_rewards(self, observations: th.Tensor) -> th.Tensor:
         return self.slides.points(exponents(observations))
-
-    def _features(self, afterstates: th.Tensor) -> th.Tensor:
-        cells = afterstates.flatten(0, 1).index_select(1, self.patches)
-        return self._from_patches(nn.functional.embedding(cells, self.one_hot))
 
 
 class MlpExtractor(BaseFeaturesExtractor):

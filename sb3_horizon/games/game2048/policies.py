@@ -6,7 +6,14 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
 
-from sb3_horizon.games.game2048.extractors import AfterstateExtractor, ConvExtractor, LegalMoves, Log2Extractor
+from sb3_horizon.games.game2048.extractors import (
+    AfterstateExtractor,
+    ConvExtractor,
+    LegalMoves,
+    Log2Extractor,
+    SlidBoardExtractor,
+    TwoConvExtractor,
+)
 from sb3_horizon.q_learning.policies import QPolicy
 
 
@@ -30,8 +37,15 @@ class Log2BoardPolicy(OneHotBoardPolicy):
     extractor_class = Log2Extractor
 
 
+class TwoConvBoardPolicy(OneHotBoardPolicy):
+    """Two convolutions over the one-hot board, then one layer of 256, as in the 2048 paper's QR-DQN."""
+
+    extractor_class = TwoConvExtractor
+    default_net_arch: ClassVar[list[int]] = [256]
+
+
 class ConvBoardPolicy(OneHotBoardPolicy):
-    """Filters over the rows, columns and 2 x 2 squares of the one-hot board, then one layer of 256."""
+    """Filters over the rows, columns and 2 x 2 squares of the board, then one layer of 128."""
 
     extractor_class = ConvExtractor
     default_net_arch: ClassVar[list[int]] = []
@@ -41,3 +55,9 @@ class AfterstatePolicy(ConvBoardPolicy):
     """A move's value is its points, plus what one shared network makes of the slid board."""
 
     extractor_class = AfterstateExtractor
+
+
+class SurvivalPolicy(ConvBoardPolicy):
+    """The afterstate policy for ``SurvivalReward``. All moves earn the same, so the slid board alone decides."""
+
+    extractor_class = SlidBoardExtractor

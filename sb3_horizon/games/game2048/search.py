@@ -13,11 +13,14 @@ BOARDS_AT_ONCE = 512
 Evaluate = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def expectimax(boards: np.ndarray, roots: np.ndarray, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
+def expectimax(
+    boards: np.ndarray, roots: np.ndarray, evaluate: Evaluate, depth: int, gamma: float, counts_moves: bool = False
+) -> np.ndarray:
     """Each move's value, (boards, moves), looking ``depth`` new tiles ahead. Illegal moves have NaN.
 
     :param boards: (boards, 16), as exponents
     :param roots: (boards,), passed on to ``evaluate`` for the boards that follow each
+    :param counts_moves: whether each move earns 1, and not its points
     """
     values = np.empty((len(boards), N_MOVES))
     for start in range(0, len(boards), BOARDS_AT_ONCE):  # so that memory does not grow with the tree
@@ -26,9 +29,10 @@ def expectimax(boards: np.ndarray, roots: np.ndarray, evaluate: Evaluate, depth:
             values[rows] = np.where(_legal_moves(boards[rows]), evaluate(boards[rows], roots[rows]), np.nan)
             continue
         points, children, origins, chances = _expand(boards[rows])
-        below = expectimax(children, roots[rows][origins // N_MOVES], evaluate, depth - 1, gamma)
+        below = expectimax(children, roots[rows][origins // N_MOVES], evaluate, depth - 1, gamma, counts_moves)
         best = np.nan_to_num(np.fmax.reduce(below, axis=1))  # a finished game is worth 0
-        values[rows] = points + gamma * np.bincount(origins, chances * best, points.size).reshape(points.shape)
+        rewards = np.where(np.isnan(points), np.nan, 1) if counts_moves else points
+        values[rows] = rewards + gamma * np.bincount(origins, chances * best, points.size).reshape(points.shape)
     return values
 
 

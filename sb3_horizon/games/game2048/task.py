@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numba import njit
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, is_vecenv_wrapped
 
 from sb3_horizon.analysis import charts
 from sb3_horizon.analysis.charts import Chart
@@ -17,6 +17,7 @@ from sb3_horizon.checks import check_number
 from sb3_horizon.games import IDS_2048
 from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, N_EXPONENTS, OBSERVATION_SHAPE, SIDE, observe
 from sb3_horizon.games.game2048.search import MAX_DEPTH, expectimax
+from sb3_horizon.games.game2048.survival import SurvivalReward
 from sb3_horizon.games.game2048.vec_env import Game2048VecEnv
 
 MOVES = ("up", "right", "down", "left")
@@ -91,13 +92,14 @@ class Task2048(Task):
             raise ValueError("Only runs on the standard board of 2048 can be played. Use the zoo's enjoy for others.")
         return IDS_2048[0], config | changes
 
-    def search(self, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
+    def search(self, env: VecEnv, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
         check_number("search_depth", depth, 0, MAX_DEPTH)
         if observations.shape[1:] != OBSERVATION_SHAPE or observations.dtype != np.uint8:
             raise ValueError("Search needs a model that sees plain boards, with no normalising or stacking.")
         boards = observations.argmax(axis=-1).astype(np.uint8).reshape(-1, N_CELLS)
+        counts_moves = is_vecenv_wrapped(env, SurvivalReward)
         return expectimax(
-            boards, np.arange(len(boards)), lambda own, roots: evaluate(observe(own), roots), depth, gamma
+            boards, np.arange(len(boards)), lambda own, roots: evaluate(observe(own), roots), depth, gamma, counts_moves
         )
 
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:

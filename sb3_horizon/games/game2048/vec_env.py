@@ -23,7 +23,8 @@ class Game2048VecEnv(VecEnv):
     :param render_mode: ``"rgb_array"`` or None
     """
 
-    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng")
+    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng", "_kept_boards", "_n_offered")
+    late_share = 0.0  # of the games that start from a kept board, while a LateStarts callback trains
 
     def __init__(self, n_envs: int, render_mode: str | None = None) -> None:
         if n_envs < 1:
@@ -35,6 +36,7 @@ class Game2048VecEnv(VecEnv):
         self.metadata = {**Game2048Env.metadata, **self.metadata}
         self.boards = np.zeros((n_envs, engine.N_CELLS), np.uint8)
         self.scores, self.illegal_counts, self._illegal_streaks = (np.zeros(n_envs, np.int64) for _ in range(3))
+        self._kept_boards, self._n_offered = np.zeros_like(self.boards), np.zeros(n_envs, np.int64)
         self._rng = np.random.default_rng()
         self._painter = Game2048Env("rgb_array")
 
@@ -43,6 +45,7 @@ class Game2048VecEnv(VecEnv):
             self._rng = np.random.default_rng(self._seeds[0])
         self._reset_seeds()
         self._reset_options()
+        self._n_offered[:] = 0
         self._start_games(np.ones(self.num_envs, bool))
         return engine.observe(self.boards)
 
@@ -53,6 +56,8 @@ class Game2048VecEnv(VecEnv):
         self._moves = moves.astype(np.int64)
 
     def step_wait(self) -> VecEnvStepReturn:
+        if self.late_share:
+            self._keep_boards()
         points, legal, over = engine.play(self.boards, self._moves, self._rng.random((self.num_envs, 2)))
         self.scores += points
         self.illegal_counts += ~legal
@@ -88,10 +93,20 @@ class Game2048VecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def _keep_boards(self) -> None:
+        """Reservoir sampling: each game keeps one of its boards so far, and all have the same chance."""
+        self._n_offered += 1
+        taken = self._rng.random(self.num_envs) * self._n_offered < 1
+        self._kept_boards[taken] = self.boards[taken]
+
     def _start_games(self, which: np.ndarray) -> None:
         self.boards[which] = self.scores[which] = self.illegal_counts[which] = self._illegal_streaks[which] = 0
         for _ in range(2):
             engine.add_tiles(self.boards, which, self._rng.random((self.num_envs, 2)))
+        if self.late_share:
+            late = which & (self._n_offered > 0) & (self._rng.random(self.num_envs) < self.late_share)
+            self.boards[late] = self._kept_boards[late]
+        self._n_offered[which] = 0
 
 
 def batch_games(env_fns: Sequence[Callable[[], gym.Env]]) -> VecEnv:
