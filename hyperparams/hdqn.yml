@@ -35,22 +35,27 @@ CartPole-v1:
   sequence_length: 10
   burn_in: 2
 
-# No symmetries: scores take off once the agent favours one corner, and in short trials they delayed that.
+# It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.
 gymnasium_2048/TwentyFortyEight-v0: &game2048
-  policy: sb3_horizon.games.game2048.ConvBoardPolicy
-  n_envs: 64
-  n_episodes: 5000
-  n_timesteps: !!float 5e7  # only a ceiling: the run ends after n_episodes
-  learning_rate: lin_5e-4
+  policy: sb3_horizon.games.game2048.SurvivalPolicy
+  vec_env_wrapper: sb3_horizon.games.game2048.SurvivalReward
+  n_envs: 256
+  n_timesteps: !!float 1.5e6
+  learning_rate: lin_2e-3
   buffer_size: 100000
-  learning_starts: 5000
+  learning_starts: 2000
   batch_size: 256
   train_freq: 1
-  target_update_interval: 1280
+  target_update_interval: 3200
+  gamma: 0.998
+  n_steps: 2
+  n_atoms: 16
+  v_min: 0
+  v_max: 500  # 1 / (1 - gamma): the value of never losing
   noise_std: 0.05
-  sequence_length: 10
+  noisy_torso: false
+  sequence_length: 6
   burn_in: 2
-  policy_kwargs: "dict(lstm_bypass=True)"
 
 sb3_horizon/2048-v0:
   <<: *game2048

@@ -18,9 +18,14 @@ SWITCHES = [
     "kl_priorities",
     "recurrent",
     "rnd",
+    "munchausen",
 ]
 CHOICES = {
-    "distribution": ["scalar", "categorical", "quantile"],
+    "distribution": ["scalar", "categorical", "quantile", "implicit"],
+    "norm": [None, "layer", "batch", "spectral"],
+    "dropout": [0, 0.1],
+    "weight_decay": [0, 0.1],
+    "exploration_spread": [0, 7],
     "precision": ["float32", "bfloat16"],
     "n_steps": [1, 2, 9],
     "tau": [1.0, 0.1],

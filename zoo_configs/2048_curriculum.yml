@@ -1,7 +1,7 @@
 # Our strongest 2048 agent: C51 over afterstates, with a wider network, and most training games started from late
-# boards. The zoo's own evaluations would take longer than the training, so switch them off.
+# boards. The zoo's own evaluations would take longer than the training, so add --eval-freq -1.
 #
-#   python -m rl_zoo3.train --algo c51 --env sb3_horizon/2048-v0 --conf-file zoo_configs/2048_curriculum.yml --eval-freq -1
+#   python -m rl_zoo3.train --algo c51 --env sb3_horizon/2048-v0 --conf-file zoo_configs/2048_curriculum.yml
 
 sb3_horizon/2048-v0:
   policy: sb3_horizon.games.game2048.SurvivalPolicy

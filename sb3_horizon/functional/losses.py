@@ -9,13 +9,16 @@ def categorical_loss(logits: th.Tensor, target: th.Tensor) -> th.Tensor:
     return (target * (log_target - logits.log_softmax(dim=1))).sum(dim=1)
 
 
-def quantile_loss(quantiles: th.Tensor, target: th.Tensor) -> th.Tensor:
+def quantile_loss(quantiles: th.Tensor, target: th.Tensor, levels: th.Tensor | None = None) -> th.Tensor:
     """The quantile Huber loss, summed over the predicted quantiles and averaged over the target's samples.
 
     Its gradient is worked out here, which takes a quarter of the time that autograd does over all the pairs.
+
+    :param levels: those of the quantiles, (batch, k), or None if they are evenly spaced
     """
     n_quantiles, fixed = quantiles.shape[1], quantiles.detach()
-    levels = (th.arange(n_quantiles, device=quantiles.device) + 0.5) / n_quantiles
+    if levels is None:
+        levels = (th.arange(n_quantiles, device=quantiles.device) + 0.5) / n_quantiles
     errors = target.detach().unsqueeze(1) - fixed.unsqueeze(2)  # (batch, quantiles, samples)
     slopes = errors.clamp(-1, 1)  # Huber's loss is slope * (error - slope / 2)
     errors.sub_(slopes, alpha=0.5)

@@ -38,6 +38,10 @@ class ValueHead(nn.Module, ABC):
         """What the outputs should be: (batch,), (batch,) and (batch, n_outputs) give (batch, n_outputs)."""
 
     @abstractmethod
+    def blend(self, outputs: th.Tensor, weights: th.Tensor) -> th.Tensor:
+        """Average over the actions: (batch, actions, n_outputs) and (batch, actions) give (batch, n_outputs)."""
+
+    @abstractmethod
     def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
         """The loss of each row, (batch,)."""
 
@@ -55,17 +59,38 @@ class ValueHead(nn.Module, ABC):
 class QuantileHead(ValueHead):
     """Evenly spaced quantiles of the return, as in QR-DQN."""
 
+    def quantiles(self, outputs: th.Tensor) -> th.Tensor:
+        """In the units of the reward."""
+        return self.decode(outputs)
+
     def expectation(self, outputs: th.Tensor) -> th.Tensor:
-        return self.decode(outputs).mean(dim=-1)
+        return self.quantiles(outputs).mean(dim=-1)
 
     def target(self, rewards: th.Tensor, discounts: th.Tensor, next_outputs: th.Tensor) -> th.Tensor:
-        return self.encode(bellman(rewards, discounts, self.decode(next_outputs)))
+        return self.encode(bellman(rewards, discounts, self.quantiles(next_outputs)))
+
+    def blend(self, outputs: th.Tensor, weights: th.Tensor) -> th.Tensor:
+        return self.encode((weights.unsqueeze(2) * self.decode(outputs)).sum(dim=1))
 
     def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
         return quantile_loss(outputs, target)
 
     def td_error(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
         return (target - outputs).mean(dim=1).abs_()
+
+
+class ImplicitQuantileHead(QuantileHead):
+    """Quantiles at any levels, as in IQN. The second half of its outputs is those levels."""
+
+    def quantiles(self, outputs: th.Tensor) -> th.Tensor:
+        return self.decode(outputs.chunk(2, dim=-1)[0])
+
+    def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        quantiles, levels = outputs.chunk(2, dim=1)
+        return quantile_loss(quantiles, target, levels.detach())
+
+    def td_error(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
+        return super().td_error(outputs.chunk(2, dim=1)[0], target)
 
 
 class ScalarHead(QuantileHead):
@@ -106,6 +131,9 @@ class CategoricalHead(ValueHead):
         positions = (locate if self.value_rescaling else locate_evenly)(bellman(rewards, discounts, atoms), atoms)
         return project(positions, next_outputs.softmax(dim=1), self.n_outputs)
 
+    def blend(self, outputs: th.Tensor, weights: th.Tensor) -> th.Tensor:
+        return (weights.unsqueeze(2) * outputs.softmax(dim=2)).sum(dim=1).log()
+
     def loss(self, outputs: th.Tensor, target: th.Tensor) -> th.Tensor:
         return categorical_loss(outputs, target)
 
@@ -126,4 +154,6 @@ def make_head(
             return CategoricalHead(n_atoms, value_rescaling, bounds)
         case "quantile":
             return QuantileHead(n_atoms, value_rescaling)
-    raise ValueError(f"distribution must be 'scalar', 'categorical' or 'quantile', not {distribution!r}")
+        case "implicit":
+            return ImplicitQuantileHead(2 * n_atoms, value_rescaling)
+    raise ValueError(f"distribution must be 'scalar', 'categorical', 'quantile' or 'implicit', not {distribution!r}")

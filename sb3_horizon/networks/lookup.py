@@ -10,7 +10,9 @@ from torch.nn import functional as F
 
 def sum_rows(table: th.Tensor, indices: th.Tensor) -> th.Tensor:
     """``table[indices].sum(dim=1)``: (entries, width) and (batch, k) give (batch, width)."""
-    if table.requires_grad and th.is_grad_enabled() and table.is_cpu and not th.compiler.is_compiling():
+    if th.compiler.is_compiling():  # ONNX has no such sum, and the compiler makes its own
+        return F.embedding(indices, table).sum(dim=1)
+    if table.requires_grad and th.is_grad_enabled() and table.is_cpu:
         return SumRows.apply(table, indices)
     return F.embedding_bag(indices, table, mode="sum")
 

@@ -1,10 +1,11 @@
 """Stacks of linear layers."""
 
+import itertools
 from collections.abc import Iterable
 
-from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn
 
+from sb3_horizon.networks.norms import normalized
 from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers
 
 
@@ -12,6 +13,20 @@ def in_place(layers: Iterable[nn.Module]) -> list[nn.Module]:
     return [InPlaceReLU(inplace=True) if type(layer) is nn.ReLU else layer for layer in layers]
 
 
-def mlp(n_inputs: int, hidden_sizes: list[int], activation_fn: type[nn.Module], n_outputs: int = 0) -> Layers:
-    """Hidden layers with their activations, then a linear layer if there are ``n_outputs``."""
-    return Layers(*in_place(create_mlp(n_inputs, n_outputs, hidden_sizes, activation_fn)))
+def mlp(
+    n_inputs: int,
+    hidden_sizes: list[int],
+    activation_fn: type[nn.Module],
+    n_outputs: int = 0,
+    norm: str | None = None,
+    dropout: float = 0.0,
+) -> Layers:
+    """Hidden layers, each with its norm, activation and dropout, then a linear layer if there are ``n_outputs``."""
+    sizes, layers = [n_inputs, *hidden_sizes], []
+    for size, next_size in itertools.pairwise(sizes):
+        layers += [*normalized(nn.Linear(size, next_size), norm), activation_fn()]
+        if dropout:
+            layers.append(nn.Dropout(dropout))
+    if n_outputs:
+        layers.append(nn.Linear(sizes[-1], n_outputs))
+    return Layers(*in_place(layers))

@@ -18,6 +18,8 @@ class Streams(nn.Module):
     :param activation_fn: the activation after each of those
     :param dueling: whether to add a state value to advantages that are centred over the actions
     :param per_action: whether the features are (batch, actions, features). The same weights then score each action.
+    :param norm: that of the hidden layers
+    :param dropout: theirs too
     """
 
     streams: nn.ModuleList = child()
@@ -32,6 +34,8 @@ class Streams(nn.Module):
         activation_fn: type[nn.Module],
         dueling: bool,
         per_action: bool = False,
+        norm: str | None = None,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.n_actions = n_actions
@@ -41,7 +45,9 @@ class Streams(nn.Module):
         widths = [n_outputs * (1 if per_action else n_actions)] + [n_outputs] * dueling
         if not hidden_sizes:
             widths = [sum(widths)]  # two linear streams are one wider layer
-        self.streams = nn.ModuleList(mlp(features_dim, hidden_sizes, activation_fn, width) for width in widths)
+        self.streams = nn.ModuleList(
+            mlp(features_dim, hidden_sizes, activation_fn, width, norm, dropout) for width in widths
+        )
         # The streams give rows of outputs. A dueling action's are those of its own row, plus this weighted sum of all.
         advantage, value = -1 / n_actions, 1 / n_actions if per_action else 1
         weights = [advantage, value] * n_actions if per_action else [advantage] * n_actions + [value]

@@ -4,11 +4,15 @@ import math
 from typing import Any
 
 from gymnasium import spaces
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.type_aliases import TrainFreq
+from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
 from sb3_horizon.checks import check_common_arguments, check_number, check_ranges
 from sb3_horizon.masks import check_mask_stacking
+from sb3_horizon.networks.norms import NORMS
 from sb3_horizon.networks.precision import PRECISIONS
+from sb3_horizon.q_learning.exploration import DECAYS
 from sb3_horizon.rnd import novelty
 
 # Inclusive ranges. None is allowed for those whose default it is.
@@ -29,6 +33,11 @@ RANGES = {
     "exploration_fraction": (0, math.inf),
     "v_min": (-math.inf, math.inf),
     "v_max": (-math.inf, math.inf),
+    "exploration_spread": (0, math.inf),
+    "munchausen_tau": (0, math.inf),
+    "weight_decay": (0, math.inf),
+    "munchausen_alpha": (0, 1),
+    "dropout": (0, 1),
     "tau": (0, 1),
     "gamma": (0, 1),
     "priority_beta": (0, 1),
@@ -70,12 +79,11 @@ def check_arguments(model: Any) -> None:
         raise ValueError(f"v_min={model.v_min} must be finite and below v_max={model.v_max}")
     if model.distribution == "categorical" and model.n_atoms < 2:
         raise ValueError("A categorical head needs n_atoms of at least 2.")
-    if not isinstance(model.exploration_decay, str):
-        check_ranges(model, {"exploration_decay": (0, math.inf)})
-    elif model.exploration_decay not in ("linear", "exponential"):
-        raise ValueError(
-            f"exploration_decay must be 'linear' or 'exponential', or a rate, not {model.exploration_decay!r}"
-        )
+    _check_decay(model)
+    if model.norm not in NORMS:
+        raise ValueError(f"norm must be one of {NORMS}, not {model.norm!r}")
+    if model.munchausen_tau == 0 or model.dropout == 1:
+        raise ValueError("munchausen_tau must be above 0, and dropout below 1.")
     if model.precision not in PRECISIONS:
         raise ValueError(f"precision must be one of {PRECISIONS}, not {model.precision!r}")
     if model.replay_buffer_class is not None or model.replay_buffer_kwargs.keys() - {"handle_timeout_termination"}:
@@ -84,3 +92,22 @@ def check_arguments(model: Any) -> None:
             "replay holds the priorities, sequences and recurrent states that the update needs. "
             "Set buffer_size, n_steps, prioritized_replay and sequence_length instead."
         )
+
+
+def _check_decay(model: Any) -> None:
+    decay, returns = model.exploration_decay, model.exploration_returns
+    if not isinstance(decay, str):
+        check_ranges(model, {"exploration_decay": (0, math.inf)})
+    elif decay not in DECAYS:
+        raise ValueError(f"exploration_decay must be one of {DECAYS}, or a rate, not {decay!r}")
+    if (decay == "reward") != (returns is not None):
+        raise ValueError("exploration_decay='reward' and exploration_returns=(first, last) go together.")
+    if returns is None:
+        return
+    if not isinstance(returns, tuple | list) or len(returns) != 2:
+        raise ValueError(f"exploration_returns must be two returns, the first and the last, not {returns!r}")
+    first = check_number("The first of exploration_returns", returns[0], -math.inf, math.inf)
+    model.exploration_returns = [first, check_number("The last of exploration_returns", returns[1], first, math.inf)]
+    env = model.env
+    if env is not None and not (is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))):
+        raise ValueError("exploration_decay='reward' reads episodes' returns. Wrap the environment in VecMonitor.")

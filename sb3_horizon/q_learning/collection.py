@@ -25,6 +25,7 @@ from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
+from sb3_horizon.q_learning.exploration import spread_epsilon
 from sb3_horizon.q_learning.storage import ReplayOwner
 from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
 from sb3_horizon.replay.sampling import Sampling
@@ -32,6 +33,7 @@ from sb3_horizon.rnd.novelty import Novelty
 
 SelfCollector = TypeVar("SelfCollector", bound="Collector")
 NO_STEP_LIMIT = 2**62
+LOST_STEP = "lost_step"  # true in the info of a truncation that stands for a step whose outcome is not known
 # What SB3's collect_rollouts calls the arguments of _store_transition.
 STEP_LOCALS = ("replay_buffer", "buffer_actions", "new_obs", "rewards", "dones", "infos")
 
@@ -43,6 +45,7 @@ class Collector(ReplayOwner):
     # Set by the learner.
     n_episodes: int | None
     exploration_rate: float
+    exploration_spread: float
     intrinsic_coef: float
     novelty: Novelty | None
     _rng: np.random.Generator
@@ -175,7 +178,8 @@ class Collector(ReplayOwner):
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         self._step_unfinished = True
-        epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        epsilon = spread_epsilon(rate, self.exploration_spread, n_envs) if self.exploration_spread else rate
         core = self.policy.q_net.core
         with without_gradients(), self.policy.rounding:
             observations = map_parts(self._tensor, self._last_obs)
@@ -187,7 +191,7 @@ class Collector(ReplayOwner):
         start = self.action_space.start
         return actions + start if start else actions, actions
 
-    def _act_and_remember(self, core: LSTMCore, observations: PyTorchObs, epsilon: float) -> th.Tensor:
+    def _act_and_remember(self, core: LSTMCore, observations: PyTorchObs, epsilon: float | list[float]) -> th.Tensor:
         n_envs, n_views = self.n_envs, len(self._views)
         if self._last_states is None:
             self._last_states = core.initial_state(n_envs * n_views).unflatten(0, (n_envs, -1)).numpy(force=True)
@@ -230,15 +234,18 @@ class Collector(ReplayOwner):
                 check_finite("an observation", next_observations, self.num_timesteps)
                 if self.replay_buffer_kwargs.get("handle_timeout_termination", True):
                     terminated[env] = not infos[env].get("TimeLimit.truncated", False)
-        replay_buffer.add(
-            self._last_original_obs,
-            buffer_action,
-            rewards,
-            next_observations,
-            terminated,
-            self._last_episode_starts,
-            self._last_states,
-        )
+        if any(infos[env].get(LOST_STEP) for env in ended):
+            replay_buffer.timeline.cut(self.n_envs)  # replay takes a step of all environments, or of none
+        else:
+            replay_buffer.add(
+                self._last_original_obs,
+                buffer_action,
+                rewards,
+                next_observations,
+                terminated,
+                self._last_episode_starts,
+                self._last_states,
+            )
         if replay_buffer.timeline.n_added >= self._next_capacity_check:
             self._next_capacity_check = 2 * replay_buffer.timeline.n_added
             to_come = self._total_timesteps - self.num_timesteps

@@ -12,14 +12,15 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
+from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.precision import uses_bfloat16
 from sb3_horizon.q_learning.checks import check_arguments
 from sb3_horizon.q_learning.collection import Collector
-from sb3_horizon.q_learning.exploration import Decay, epsilon_schedule
+from sb3_horizon.q_learning.exploration import Decay, RewardDecay, StepDecay, epsilon_schedule
 from sb3_horizon.q_learning.network import Parts, QNetwork
-from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy, QPolicy
+from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
 from sb3_horizon.q_learning.support import SupportFitter
 from sb3_horizon.q_learning.update import Update
 from sb3_horizon.replay.symmetry import Symmetry, Views
@@ -32,7 +33,8 @@ NOVELTY_STATE = ["novelty", "novelty.optimizer"]
 class QLearner(Collector):
     """Deep Q-learning with a switch for each of Rainbow's parts and for memory. With its defaults it is SB3's DQN.
 
-    :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy`` or a subclass of ``QPolicy``
+    :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy``, ``ImpalaPolicy`` or a subclass
+        of ``QPolicy``
     :param env: the environment, or its id
     :param learning_rate: a number, or a function of the progress that remains (from 1 to 0)
     :param buffer_size: the transitions that replay holds
@@ -62,7 +64,7 @@ class QLearner(Collector):
     :param noisy: whether the head's linear layers carry learnt noise
     :param noisy_torso: with ``noisy``, whether all other linear layers do too, the LSTM's gates included
     :param noise_std: the starting scale of that noise
-    :param distribution: the value head: ``"scalar"``, ``"categorical"`` or ``"quantile"``
+    :param distribution: the value head: ``"scalar"``, ``"categorical"``, ``"quantile"`` or ``"implicit"`` (IQN)
     :param n_atoms: the number of atoms, or of quantiles
     :param v_min: the first atom of a fixed support. Without it and ``v_max``, the support fits itself to the returns.
     :param v_max: the last atom of a fixed support
@@ -75,8 +77,16 @@ class QLearner(Collector):
     :param sequence_length: the steps in a sampled sequence, burn-in included
     :param burn_in: the leading steps of a sequence that only warm its state
     :param symmetries: symmetries that replay applies at random, or the import path of a list of them
-    :param exploration_decay: ``"linear"`` or ``"exponential"`` over ``exploration_fraction``, or a rate for each
-        transition, at which epsilon falls exponentially whatever the budget
+    :param exploration_decay: ``"linear"``, ``"exponential"`` or ``"sinusoidal"`` over ``exploration_fraction``;
+        ``"reward"``; or a rate for each transition, at which epsilon falls exponentially whatever the budget
+    :param exploration_returns: for ``"reward"``, the returns that earn epsilon's first and its last step down
+    :param exploration_spread: the environments' epsilons range from the schedule's down to its power of 1 plus this
+    :param munchausen: whether targets are Munchausen's: soft, and with the log-policy added to the reward
+    :param munchausen_alpha: the weight of that log-policy
+    :param munchausen_tau: the soft policy's temperature, in the units of the reward
+    :param norm: ``"layer"``, ``"batch"`` or ``"spectral"`` normalisation in ``net_arch`` and ``head_arch``
+    :param dropout: the share of those layers' units that trained steps drop
+    :param weight_decay: the optimiser's. With Adam it is decoupled, as in AdamW.
     :param n_episodes: a budget in episodes for each call of ``learn``
     :param rnd: whether rewards gain a bonus for novel observations, by random network distillation
     :param intrinsic_coef: the weight of that bonus, whose discounted return has a deviation of about 1
@@ -95,6 +105,7 @@ class QLearner(Collector):
         "CnnPolicy": CnnPolicy,
         "MultiInputPolicy": MultiInputPolicy,
         "AutoPolicy": AutoPolicy,
+        "ImpalaPolicy": ImpalaPolicy,
     }
     family = "QLearner"
     _stacks: dict[str, Stacks] | None = None
@@ -147,6 +158,14 @@ class QLearner(Collector):
         burn_in: int = 0,
         symmetries: Sequence[Symmetry] | str | None = None,
         exploration_decay: str | float = "linear",
+        exploration_returns: tuple[float, float] | None = None,
+        exploration_spread: float = 0.0,
+        munchausen: bool = False,
+        munchausen_alpha: float = 0.9,
+        munchausen_tau: float = 0.03,
+        norm: str | None = None,
+        dropout: float = 0.0,
+        weight_decay: float = 0.0,
         n_episodes: int | None = None,
         rnd: bool = False,
         intrinsic_coef: float = 0.1,
@@ -205,6 +224,14 @@ class QLearner(Collector):
         self.burn_in = burn_in
         self.symmetries = symmetries
         self.exploration_decay = exploration_decay
+        self.exploration_returns = exploration_returns
+        self.exploration_spread = exploration_spread
+        self.munchausen = munchausen
+        self.munchausen_alpha = munchausen_alpha
+        self.munchausen_tau = munchausen_tau
+        self.norm = norm
+        self.dropout = dropout
+        self.weight_decay = weight_decay
         self.n_episodes = n_episodes
         self.rnd = rnd
         self.intrinsic_coef = intrinsic_coef
@@ -215,6 +242,7 @@ class QLearner(Collector):
         self.precision = precision
         self.torch_compile = torch_compile
         self.exploration_rate = 0.0
+        self._rung = 0  # of a decay by reward
         self._n_calls = 0
         self._n_updates_at_start = 0
         if _init_setup_model:
@@ -230,6 +258,7 @@ class QLearner(Collector):
             self.exploration_final_eps,
             self.exploration_fraction,
             self.exploration_decay,
+            self.exploration_returns,
             self.noisy,
         )
         self.beta_schedule = Decay(self.priority_beta, end=1.0, fraction=1.0)
@@ -247,6 +276,9 @@ class QLearner(Collector):
             n_atoms=self.n_atoms,
             bounds=None if self.v_min is None or self.v_max is None else (self.v_min, self.v_max),
             value_rescaling=self.value_rescaling,
+            norm=self.norm,
+            dropout=self.dropout,
+            weight_decay=self.weight_decay,
         )
         if not issubclass(self.policy_class, QPolicy):
             raise ValueError(f"policy must be an alias or a subclass of sb3_horizon's QPolicy, not {self.policy_class}")
@@ -258,7 +290,12 @@ class QLearner(Collector):
         head = self.q_net.head
         self._support_fitter = None
         if isinstance(head, CategoricalHead) and parts.bounds is None:
-            self._support_fitter = SupportFitter(self.policy, head)
+            extra = self._munchausen.extremes(self.policy.n_actions) if self._munchausen else (0, 0)
+            self._support_fitter = SupportFitter(self.policy, head, extra)
+
+    @property
+    def _munchausen(self) -> Munchausen | None:
+        return Munchausen(self.munchausen_alpha, self.munchausen_tau) if self.munchausen else None
 
     @property
     def q_net(self) -> QNetwork:
@@ -291,7 +328,13 @@ class QLearner(Collector):
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()
         update = Update(
-            self.policy, self.double_q, self.kl_priorities, self.max_grad_norm, self.novelty, self.torch_compile
+            self.policy,
+            self.double_q,
+            self.kl_priorities,
+            self.max_grad_norm,
+            self.novelty,
+            self.torch_compile,
+            self._munchausen,
         )
         beta = self.beta_schedule(self._current_progress_remaining)
         self._update_learning_rate(self.policy.optimizer)
@@ -319,6 +362,8 @@ class QLearner(Collector):
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         result = super()._setup_learn(*args, **kwargs)
+        if self.num_timesteps == 0:
+            self._rung = 0
         self.exploration_rate = self._epsilon()
         self._n_updates_at_start = self._n_updates
         keep_freed_memory()
@@ -333,11 +378,15 @@ class QLearner(Collector):
 
     def _epsilon(self) -> float:
         schedule = self.exploration_schedule
-        return (
-            schedule(self._current_progress_remaining)
-            if isinstance(schedule, Decay)
-            else schedule.at(self.num_timesteps)
-        )
+        if isinstance(schedule, Decay):
+            return schedule(self._current_progress_remaining)
+        return schedule.at(self.num_timesteps) if isinstance(schedule, StepDecay) else schedule.on(self._rung)
+
+    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
+        super()._update_info_buffer(infos, dones)
+        if isinstance(self.exploration_schedule, RewardDecay):
+            for episode in (info["episode"] for info in infos if "episode" in info):
+                self._rung = self.exploration_schedule.climb(self._rung, episode["r"])
 
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: th.device | str = "auto"

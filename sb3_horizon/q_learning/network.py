@@ -14,6 +14,7 @@ from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
 from sb3_horizon.masks import observed_mask
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
+from sb3_horizon.networks.implicit import ImplicitStreams
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
@@ -29,7 +30,7 @@ KNOWN_PACKAGES = ("sb3_horizon", "stable_baselines3")  # whose extractors leave 
 
 @dataclass(frozen=True)
 class Parts:
-    """The learner's switches that shape its network. See :class:`~sb3_horizon.QLearner` for each."""
+    """The learner's switches that shape its network and optimiser. See :class:`~sb3_horizon.QLearner` for each."""
 
     dueling: bool = False
     noisy: bool = False
@@ -40,6 +41,9 @@ class Parts:
     n_atoms: int = 51
     bounds: tuple[float, float] | None = None
     value_rescaling: bool = False
+    norm: str | None = None
+    dropout: float = 0.0
+    weight_decay: float = 0.0
 
 
 class QNetwork(BasePolicy):
@@ -86,15 +90,23 @@ class QNetwork(BasePolicy):
         self._knows_rewards = hasattr(features_extractor, "known_rewards")
 
         self.features_extractor = features_extractor
-        self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn)
+        self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn, 0, parts.norm, parts.dropout)
         self.core = LSTMCore(width, lstm_hidden_size, lstm_bypass or per_action) if parts.recurrent else None
         self.head = make_head(parts.distribution, parts.n_atoms, parts.value_rescaling, parts.bounds)
         width = width if self.core is None else self.core.output_dim
-        self.streams = Streams(
-            width, n_actions, self.head.n_outputs, head_arch, activation_fn, parts.dueling, per_action
+        self.streams = (ImplicitStreams if parts.distribution == "implicit" else Streams)(
+            width,
+            n_actions,
+            self.head.n_outputs,
+            head_arch,
+            activation_fn,
+            parts.dueling,
+            per_action,
+            parts.norm,
+            parts.dropout,
         )
         if parts.noisy:
-            add_noise(self if parts.noisy_torso else self.streams, parts.noise_std)
+            add_noise(self if parts.noisy_torso else self.streams.streams, parts.noise_std)
         convert_linear_layers(self, Linear)
         convert_convolutions(self)
         streamline(self)
@@ -113,7 +125,8 @@ class QNetwork(BasePolicy):
             inner = [part for part in self.features_extractor.modules() if isinstance(part, BaseFeaturesExtractor)]
             free = [module for part in inner if survives_rounding(part._observation_space) for module in part.modules()]
             exact += [module for module in self.features_extractor.modules() if module not in free]
-            exact += list(self.mlp)[:1] or [next(stream.children()) for stream in self.streams.streams]
+            firsts = list(self.mlp)[:1] or [next(stream.children()) for stream in self.streams.streams]
+            exact += [module for first in firsts for module in first.modules()]
         return [
             module for module in self.modules() if isinstance(module, Linear | Convolutions) and module not in exact
         ]

@@ -1,6 +1,7 @@
 """The Q-learner's policies."""
 
 import random
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from torch import nn
 from sb3_horizon.devices import to_device
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.masks import check_mask_space, check_some_legal, observed_mask
+from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.precision import Rounding
 from sb3_horizon.networks.shortcuts import child, without_gradients
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
@@ -49,6 +51,7 @@ class QPolicy(BasePolicy):
     q_net_target: QNetwork = child()
     extractor_class: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
     default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
+    default_head_arch: ClassVar[list[int]] = []
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class QPolicy(BasePolicy):
         if is_nature and not (features_extractor_class or features_extractor_kwargs or net_arch or parts.recurrent):
             extractor, head_arch = NatureConvolutions, [NATURE_WIDTH] if head_arch is None else head_arch
         extractor_kwargs = dict(features_extractor_kwargs or {})
-        if extractor is AutoCombinedExtractor and not normalize_images:
+        if extractor in (AutoCombinedExtractor, ImpalaCNN) and not normalize_images:
             extractor_kwargs["normalized_image"] = True  # as SB3 does for its own extractors
         super().__init__(
             observation_space,
@@ -89,7 +92,7 @@ class QPolicy(BasePolicy):
         self.net_args: dict[str, Any] = {
             "parts": parts,
             "net_arch": self.net_arch,
-            "head_arch": list(head_arch or []),
+            "head_arch": list(self.default_head_arch if head_arch is None else head_arch),
             "activation_fn": activation_fn,
             "lstm_hidden_size": lstm_hidden_size or (NATURE_WIDTH if is_nature else MLP_WIDTH),
             "lstm_bypass": lstm_bypass,
@@ -106,6 +109,10 @@ class QPolicy(BasePolicy):
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         if optimizer_class in (th.optim.Adam, th.optim.AdamW) and not options.keys() & {"foreach", "differentiable"}:
             options.setdefault("fused", True)
+        if parts.weight_decay:
+            options["weight_decay"] = parts.weight_decay
+            if optimizer_class is th.optim.Adam:
+                options.setdefault("decoupled_weight_decay", True)
         self.optimizer = optimizer_class(self.q_net.parameters(), **options)
 
     @classmethod
@@ -121,11 +128,12 @@ class QPolicy(BasePolicy):
         return observed_mask(observations, self.n_actions)
 
     def act(
-        self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float = 0.0
+        self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float | Sequence[float] = 0.0
     ) -> tuple[th.Tensor, th.Tensor | None]:
         """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
         network, n_rows = self.q_net, count_rows(observations)
-        explores = [random.random() < epsilon for _ in range(n_rows)] if epsilon > 0 else []
+        chances = epsilon if isinstance(epsilon, Sequence) else [epsilon] * n_rows if epsilon > 0 else []
+        explores = [random.random() < chance for chance in chances]
         if explores and all(explores) and network.core is None:
             values = th.rand(n_rows, self.n_actions, device=self.device)
         else:
@@ -224,6 +232,14 @@ class CnnPolicy(QPolicy):
     """The Nature CNN. By default its layer of 512 units stands in each stream of the head, as in Rainbow."""
 
     extractor_class = NatureCNN
+
+
+class ImpalaPolicy(QPolicy):
+    """IMPALA's residual network, then 512 units in each stream of the head."""
+
+    extractor_class = ImpalaCNN
+    default_net_arch: ClassVar[list[int]] = []
+    default_head_arch: ClassVar[list[int]] = [NATURE_WIDTH]
 
 
 class MultiInputPolicy(QPolicy):

@@ -21,10 +21,13 @@ MIN_REFIT_STEPS = 64
 
 
 class SupportFitter:
-    """Widens the support of a policy's networks whenever the returns outgrow it. It always holds 0."""
+    """Widens the support of a policy's networks whenever the returns outgrow it. It always holds 0.
 
-    def __init__(self, policy: QPolicy, head: CategoricalHead) -> None:
-        self.policy, self.head = policy, head
+    :param extra: the least and the most that a target adds to a reward
+    """
+
+    def __init__(self, policy: QPolicy, head: CategoricalHead, extra: tuple[float, float] = (0, 0)) -> None:
+        self.policy, self.head, self.extra = policy, head, extra
         self.next_review = 0
 
     @th.no_grad()
@@ -61,7 +64,7 @@ class SupportFitter:
     def _needed_bounds(self, replay: Replay, sampling: Sampling, batch: Batch) -> tuple[float, float]:
         """Cover the returns that were seen, and the Q-values, which foresee returns that time limits cut short."""
         rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])
-        lowest_reward, highest_reward = float(rewards.min()), float(rewards.max())
+        lowest_reward, highest_reward = float(rewards.min()) + self.extra[0], float(rewards.max()) + self.extra[1]
         if batch.bonuses is not None:  # never negative
             rewards = rewards + float(batch.bonuses.mean())
             highest_reward += float(batch.bonuses.max())

@@ -51,11 +51,14 @@ class RecurrentUnroll:
         return self.network.outputs(self.features.index_select(0, self.bootstrap_rows))
 
 
+Unroll = FeedForwardUnroll | RecurrentUnroll
+
+
 def _join(*tensors: th.Tensor) -> th.Tensor:
     return th.cat(tensors)
 
 
-def unroll(network: QNetwork, batch: Batch) -> FeedForwardUnroll | RecurrentUnroll:
+def unroll(network: QNetwork, batch: Batch) -> Unroll:
     if network.core is None or batch.sequences is None:
         return FeedForwardUnroll(network, batch)
     return RecurrentUnroll(network, network.core, batch, batch.sequences)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import torch as th
 from stable_baselines3.common.type_aliases import PyTorchObs
 
+from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.optimization import descend
 from sb3_horizon.networks.shortcuts import compiled, without_gradients
 from sb3_horizon.q_learning.network import QNetwork
 from sb3_horizon.q_learning.policies import QPolicy
-from sb3_horizon.q_learning.unroll import unroll
+from sb3_horizon.q_learning.unroll import Unroll, unroll
 from sb3_horizon.replay.batch import Batch
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.sampling import Sampling
@@ -30,6 +31,7 @@ class Update:
     max_grad_norm: float | None
     novelty: Novelty | None = None
     torch_compile: bool = False
+    munchausen: Munchausen | None = None
 
     def __call__(self, replay: Replay, sampling: Sampling, batch_size: int, beta: float) -> float:
         """Sample, step down the loss, reprioritise, and return that loss."""
@@ -62,21 +64,33 @@ class Update:
         online = unroll(online_net, batch)
         predicted = online.at_trained_steps(batch.actions)
         with without_gradients():
-            next_outputs = unroll(target_net, batch).at_bootstrap_steps()
-            # Select a legal action to bootstrap from, and build the target.
-            select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
-            legal, rewards = at_bootstrap_steps(self.policy.legal_actions, batch), batch.rewards
-            if (known := at_bootstrap_steps(online_net.known_rewards, batch)) is not None:
-                # The head leaves out an action's own reward: so that is taken off, and the next action's is added.
-                select_by, own = select_by + known, online_net.known_rewards(batch.observations)
-                rewards = rewards - own.gather(1, batch.actions[:, None])[:, 0]  # type: ignore[union-attr]
-                rewards = rewards + batch.discounts * double_q(select_by, known[..., None], legal)[:, 0]
-            target = head.target(rewards, batch.discounts, double_q(select_by, next_outputs, legal))
+            target = self._target(online, unroll(target_net, batch), batch)
         # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
         return losses.dot(batch.weights), errors
+
+    def _target(self, online: Unroll, target: Unroll, batch: Batch) -> th.Tensor:
+        network, head, rewards = online.network, online.network.head, batch.rewards
+        next_outputs, legal = target.at_bootstrap_steps(), at_bootstrap_steps(self.policy.legal_actions, batch)
+        select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
+        # The head leaves out a reward that the network knows: so that is taken off, and the next action's is added.
+        if (known := at_bootstrap_steps(network.known_rewards, batch)) is not None:
+            select_by, own = select_by + known, network.known_rewards(batch.observations)
+            rewards = rewards - own.gather(1, batch.actions[:, None])[:, 0]  # type: ignore[union-attr]
+        if self.munchausen is None:
+            # Select one legal action to bootstrap from.
+            if known is not None:
+                rewards = rewards + batch.discounts * double_q(select_by, known[..., None], legal)[:, 0]
+            return head.target(rewards, batch.discounts, double_q(select_by, next_outputs, legal))
+        # Or bootstrap from them all, as a soft policy would.
+        weights, extra = self.munchausen.policy(select_by, legal)
+        if known is not None:
+            extra = extra + (weights * known).sum(dim=1)
+        values = network.values(batch.observations, target.at_trained_steps())
+        rewards = rewards + self.munchausen.bonus(values, self.policy.legal_actions(batch.observations), batch.actions)
+        return head.target(rewards + batch.discounts * extra, batch.discounts, head.blend(next_outputs, weights))
 
 
 def at_bootstrap_steps(read: Callable[[PyTorchObs], th.Tensor | None], batch: Batch) -> th.Tensor | None:

@@ -81,6 +81,12 @@ def test_search_equals_a_slow_one(depth, n_boards):
     np.testing.assert_allclose(found, [slow_search(board, depth) for board in boards])
 
 
+def test_a_search_that_counts_moves_pays_one_for_each_legal_move():
+    board = np.array([[1, 1, 0, 0] + [0] * 12], np.uint8)  # up is illegal
+    found = expectimax(board, np.arange(1), lambda boards, _: np.full((len(boards), 4), 8), 2, 0.5, counts_moves=True)
+    np.testing.assert_allclose(found[0], [np.nan, 3.5, 3.5, 3.5])
+
+
 def test_each_leaf_knows_its_root():
     boards = np.zeros((600, 16), np.uint8)
     boards[:, 5] = 3

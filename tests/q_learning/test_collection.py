@@ -5,7 +5,7 @@ import torch as th
 from stable_baselines3.common.callbacks import ProgressBarCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from sb3_horizon import C51, HDQN, ActionMaskObservation, QLearner, Rainbow
 from tests.envs import Anything, Chain, Counter, Doors
@@ -162,3 +162,27 @@ def test_the_progress_bar_counts_episodes():
 def test_a_reward_that_is_not_finite_is_refused():
     with pytest.raises(ValueError, match="reward that is not finite"):
         C51("MlpPolicy", Chain(th.nan, th.inf)).learn(10)
+
+
+class LosesAStep(VecEnvWrapper):
+    """Does at its third step what a RayVecEnv does when a worker dies."""
+
+    n_steps = 0
+
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        self.n_steps += 1
+        if self.n_steps != 3:
+            return self.venv.step_wait()
+        info = {"terminal_observation": self.venv._obs_from_buf()[0], "TimeLimit.truncated": True, "lost_step": True}
+        return self.venv.reset(), np.zeros(1), np.ones(1, bool), [info]
+
+
+def test_a_lost_step_stays_out_of_replay():
+    model = QLearner("MlpPolicy", LosesAStep(DummyVecEnv([Counter])), n_steps=3, gamma=1, train_freq=6).learn(6)
+    batch = model.replay_buffer.sample(64, model._sampling())
+    assert model.replay_buffer.size() == 5
+    assert (batch.later_observations - batch.observations)[:, 0].equal(batch.rewards)  # each step counts 1, and earns 1
+    assert set(batch.discounts.tolist()) == {1}

@@ -45,12 +45,35 @@ def values_along(model, observations):
         (C51, {"value_rescaling": True}),
         (Rainbow, {"distribution": "scalar"}),
         (Rainbow, {"distribution": "quantile", "n_atoms": 8}),
+        (Rainbow, {"distribution": "implicit", "n_atoms": 8, "norm": "layer"}),
         (HDQN, {"distribution": "scalar", "sequence_length": 2, "burn_in": 1}),
     ],
 )
 def test_each_head_learns_the_true_values(algorithm, settings):
     model = train(algorithm, Chain, **settings)
     np.testing.assert_allclose(values_along(model, range(3)), Chain().true_values(), atol=0.08)
+
+
+def test_implicit_quantiles_learn_the_spread_of_a_return():
+    def gamble():
+        return gym.wrappers.TransformReward(Counter(1), lambda _: np.random.uniform(0, 40))
+
+    model = train(
+        QLearner,
+        lambda: gym.wrappers.TransformObservation(gamble(), np.zeros_like, None),
+        distribution="implicit",
+        n_atoms=4,
+    )
+    quantiles = model.q_net.head.quantiles(model.q_net.step_outputs(th.zeros(1, 1), None)[0])
+    np.testing.assert_allclose(quantiles[0].detach(), [[5, 15, 25, 35]] * 2, atol=4)
+
+
+@pytest.mark.parametrize("distribution", ["scalar", "categorical"])
+def test_munchausen_keeps_the_best_values_and_widens_the_gaps(distribution):
+    # A gap of 0.5 grows to 0.5 / (1 - alpha).
+    model = train(QLearner, lambda: Chain(0.5), distribution=distribution, munchausen=True, munchausen_alpha=0.4)
+    best = Chain(0.5).true_values()[:, 1:]
+    np.testing.assert_allclose(values_along(model, range(3)), best - [0.5 / 0.6, 0], atol=0.08)
 
 
 @pytest.mark.parametrize("algorithm", [C51, Rainbow, HDQN])

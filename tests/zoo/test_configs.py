@@ -33,7 +33,7 @@ def test_every_default_config_trains(zoo, algo, key):
 def test_every_shipped_experiment_trains_from_any_folder_by_the_command_that_it_gives(zoo, name, env):
     text = (ROOT / name).read_text()
     algo = re.search(rf"--algo (\w+) --env \S+ --conf-file {name}", text)[1]
-    model, _ = zoo(algo, env, "--conf-file", name, *(SHORT_PPO[:-1] if algo == "ppo" else SHORT))
+    model, _ = zoo(algo, STAND_INS.get(env, env), "--conf-file", name, *(SHORT_PPO[:-1] if algo == "ppo" else SHORT))
     policy = yaml.safe_load(text)[env]["policy"]
     assert type(model.policy) is (model.policy_aliases.get(policy) or pkgutil.resolve_name(policy))
     assert model._n_updates > 0
