@@ -17,7 +17,8 @@ sb3_horizon/2048-v0: &paper
   batch_size: 256
   tau: 0.005
   target_update_interval: 4
-  exploration_decay: !!float 2e-5
+  gamma: 0.95
+  exploration_decay: !!float 1e-4
   exploration_final_eps: 0.05
   policy_kwargs: "dict(features_extractor_kwargs=dict(n_filters=32))"
 

@@ -26,7 +26,7 @@ SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
 def exponents(observations: th.Tensor) -> th.Tensor:
     """(batch, 4, 4, 16) gives (batch, 16). The hot entry is still the only positive one after ``VecNormalize``."""
     ranks = th.arange(N_EXPONENTS, dtype=th.float32, device=observations.device)
-    return (observations.sign().relu().float().reshape(-1, N_EXPONENTS) @ ranks).view(-1, N_CELLS)
+    return ((observations > 0).float().reshape(-1, N_EXPONENTS) @ ranks).view(-1, N_CELLS)
 
 
 class LegalMoves(nn.Module):
