@@ -4,26 +4,29 @@ import time
 
 import numpy as np
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from table import print_table
 
 from sb3_horizon.threads import ThreadVecEnv
 
 SIDES = {"ThreadVecEnv": ThreadVecEnv, "SubprocVecEnv": SubprocVecEnv, "DummyVecEnv": DummyVecEnv}
 N_ENVS, N_SEEDS, N_SLICES, SLICE_STEPS, RIGHTWARD_ACTIONS = 8, 3, 4, 10, 5
+VIEWS = ["Tiles", "Pixels"]
 
 
-def race(view: str, seed: int) -> list[float]:
+def make_sides(view: str, sides: dict[str, type]) -> list[VecEnv]:
+    name = f"sb3_horizon:sb3_horizon/Mario{view}-v0"
+    return [make_vec_env(name, N_ENVS, vec_env_cls=side) for side in sides.values()]
+
+
+def race(envs: list[VecEnv], seed: int) -> list[float]:
     """Each side's steps a second. They take turns, with the same actions."""
-    if view not in envs:
-        name = f"sb3_horizon:sb3_horizon/Mario{view}-v0"
-        envs[view] = [make_vec_env(name, N_ENVS, vec_env_cls=side) for side in SIDES.values()]
-    for env in envs[view]:
+    for env in envs:
         env.reset()
         env.step(np.zeros(N_ENVS, int))
-    seconds = [0.0] * len(SIDES)
+    seconds = [0.0] * len(envs)
     for actions in np.random.default_rng(seed).integers(RIGHTWARD_ACTIONS, size=(N_SLICES, SLICE_STEPS, N_ENVS)):
-        for i, env in enumerate(envs[view]):
+        for i, env in enumerate(envs):
             start = time.perf_counter()
             for step in actions:
                 env.step(step)
@@ -32,5 +35,5 @@ def race(view: str, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    envs = {}
-    print_table(list(SIDES), ["Tiles", "Pixels"], race, N_SEEDS)
+    envs = {view: make_sides(view, SIDES) for view in VIEWS}
+    print_table(list(SIDES), VIEWS, lambda view, seed: race(envs[view], seed), N_SEEDS)

@@ -11,7 +11,7 @@ from sb3_horizon import __version__
 
 EXTRAS = {"pygame": "2048", "gymnasium_2048": "2048", "nes_py": "mario", "gym_super_mario_bros": "mario"}
 ZOO_MODULES = ("rl_zoo3", "sb3_contrib", "optuna", "pandas", "scipy", "matplotlib", "PIL", "pydantic", "rich", "yaml")
-EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo")
+EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo") | {"ray": "ray"}
 
 
 def read_env_kwargs(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
@@ -103,13 +103,23 @@ def watch(run: str, output: str | None, **options: Any) -> None:
 @click.argument("file", metavar="FILE.yml")
 @click.option("--output", "-o", metavar="FOLDER", help="For its runs and its report.  [default: logs/studies/FILE]")
 @click.option("--workers", type=click.IntRange(1), help="Runs at a time.  [default: one for each core]")
+@click.option("--ray", "address", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, auto or local.")
+@click.option("--cpus", type=click.IntRange(1), help="With --ray, the cores of each run.  [default: 1]")
+@click.option("--gpus", type=click.FloatRange(0), help="With --ray, its GPUs, or its share of one.  [default: 0]")
 @click.option("--dry-run", is_flag=True, help="Only list the runs.")
-def study(file: str, output: str | None, workers: int | None, dry_run: bool) -> None:
+def study(file: str, output: str | None, workers: int | None, address: str | None, dry_run: bool, **needs: Any) -> None:
     """Train and evaluate variants over seeds, and report on them. Run it again to go on after a stop."""
     from sb3_horizon import studies
 
+    runner = None
+    if address is not None:
+        from sb3_horizon.distributed.runner import RayRunner
+
+        runner = RayRunner(address, **given(needs))
+    elif given(needs):
+        raise click.UsageError("--cpus and --gpus need --ray. For this machine alone, add --ray local.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its runs are stopped too
-    result = studies.run_study(file, output, workers=workers, dry_run=dry_run, tell=click.echo)
+    result = studies.run_study(file, output, workers=workers, runner=runner, dry_run=dry_run, tell=click.echo)
     if dry_run:
         print_table(list(result.summary.columns.str.capitalize()), result.summary.itertuples(index=False))
     elif result.report:

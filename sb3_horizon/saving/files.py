@@ -24,7 +24,7 @@ def replacing(target: Target, suffix: str) -> Iterator[Any]:
         yield target
         return
     path = Path(target)
-    path = (path if path.suffix else path.with_name(f"{path.name}.{suffix}")).resolve()
+    path = (path if path.suffix or not suffix else path.with_name(f"{path.name}.{suffix}")).resolve()
     while path.is_dir():
         warnings.warn(f"Path '{path}' is a folder. Will save instead to {path}_2", stacklevel=2)
         path = path.with_name(f"{path.name}_2")

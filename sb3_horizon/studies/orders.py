@@ -1,24 +1,41 @@
 """What a study and its workers agree on."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sb3_horizon.studies.evaluation import SEED, USUAL_PLAY
 from sb3_horizon.studies.jobs import Job
 from sb3_horizon.studies.runs import Run
 
 TRAINED = "trained"  # an empty file in a job's folder
+LOG, LOCK = "log.txt", ".lock"
 Evaluations = list[dict[str, Any]]  # the name, episodes and env_kwargs of each
 
 
-def write_order(job: Job, evaluations: Evaluations, output: Path) -> dict[str, Any]:
+class Order(NamedTuple):
+    """All that a worker is told. See :class:`Job` for the first five.
+
+    :param folder: the job's
+    :param run: where the zoo puts the run within that
+    :param source: the model to start from
+    """
+
+    algo: str
+    env: str
+    config: dict[str, Any]
+    seed: int
+    gym_packages: list[str]
+    folder: str
+    run: str
+    source: str | None
+    evaluations: Evaluations
+    threads: int = 1
+
+
+def write_order(job: Job, evaluations: Evaluations, output: Path) -> Order:
     source = job.source and str(Run(job.source.run_folder(output)).model_path())
-    places = {"folder": str(job.folder(output)), "run": str(job.run_folder(output)), "source": source}
-    return (
-        {name: getattr(job, name) for name in ("algo", "env", "config", "seed", "gym_packages")}
-        | places
-        | {"evaluations": evaluations}
-    )
+    folder, run = job.folder(output), job.run_folder(output).relative_to(job.folder(output)).as_posix()
+    return Order(job.algo, job.env, job.config, job.seed, job.gym_packages, str(folder), run, source, evaluations)
 
 
 def missing_evaluations(run: Path, evaluations: Evaluations) -> Evaluations:

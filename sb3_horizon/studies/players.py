@@ -145,7 +145,9 @@ class Player:
             edges = np.concatenate((atoms[:1], (atoms[1:] + atoms[:-1]) / 2, atoms[-1:]))  # each mass is spread evenly
             quantiles = np.array([np.interp(LEVELS, np.r_[0, row.cumsum()], edges) for row in masses])
         else:
-            quantiles = np.quantile((outputs if head is None else head.decode(outputs)).cpu().numpy(), LEVELS, axis=1).T
+            quantiles = np.quantile(
+                (outputs if head is None else head.quantiles(outputs)).cpu().numpy(), LEVELS, axis=1
+            ).T
         return self.reward_scale * (quantiles if known is None else quantiles + known[chosen].cpu().numpy()[:, None])
 
     def _outputs(self, inputs: Any, state: State) -> th.Tensor:

@@ -1,6 +1,5 @@
 """Running a study file, from its runs to its report."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from sb3_horizon.studies.designs import BASE, Line, comparison_lines, make_line
 from sb3_horizon.studies.orders import Evaluations, is_done
 from sb3_horizon.studies.pool import Pool
 from sb3_horizon.studies.report import Entry, write_report
+from sb3_horizon.studies.runners import LocalRunner, Runner
 from sb3_horizon.studies.runs import Run
 from sb3_horizon.studies.searches import BEST_CONFIG, descend_coordinates, search, with_values
 from sb3_horizon.studies.study_file import Range, StudyFile, read_study
@@ -39,6 +39,7 @@ def run_study(
     output: str | Path | None = None,
     *,
     workers: int | None = None,
+    runner: Runner | None = None,
     dry_run: bool = False,
     tell: Callable[[str], object] = print,
 ) -> StudyResult:
@@ -46,7 +47,8 @@ def run_study(
 
     :param file: the study file
     :param output: the folder for its runs and its report, by default ``logs/studies/NAME``
-    :param workers: the runs at a time, each on one thread. By default there is one for each core.
+    :param workers: the runs at a time. By default there is one for each core.
+    :param runner: where they run: on this machine, or with a ``RayRunner`` on a cluster
     :param dry_run: whether only to list the runs
     :param tell: is given a line as each run ends
     """
@@ -57,10 +59,14 @@ def run_study(
         line.jobs[0].check_environment(line.env_kwargs)
     if dry_run:
         return StudyResult(_list_runs(study, planned, output), [])
-    n_workers = check_number("workers", workers or _count_cores(), 1, MOST_WORKERS, is_count=True)
+    runner = runner or LocalRunner()
+    runner.start()
+    n_workers = check_number(
+        "workers", workers or min(runner.count_places(), MOST_WORKERS), 1, MOST_WORKERS, is_count=True
+    )
     if study.is_search:
         (output / BEST_CONFIG).unlink(missing_ok=True)
-    with Pool(output, n_workers, tell) as pool:
+    with Pool(output, runner, n_workers, tell) as pool:
         if study.optuna:
             lines = search(make_line(BASE, study, study), study.optuna, pool)
         elif study.coordinate_descent:
@@ -114,7 +120,3 @@ def _list_runs(study: StudyFile, lines: list[Line], output: Path) -> pd.DataFram
                 row |= {"state": state, "folder": str(job.folder(output))}
             rows.append(row)
     return pd.DataFrame(rows)
-
-
-def _count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

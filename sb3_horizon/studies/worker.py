@@ -5,7 +5,6 @@ import shutil
 import signal
 import sys
 from pathlib import Path
-from typing import Any
 
 import yaml
 from filelock import FileLock
@@ -14,33 +13,33 @@ from rl_zoo3.train import train
 from sb3_horizon.saving.checkpoints import NAME as CHECKPOINT
 from sb3_horizon.saving.checkpoints import read_header
 from sb3_horizon.studies.evaluation import evaluate
-from sb3_horizon.studies.orders import TRAINED, missing_evaluations
+from sb3_horizon.studies.orders import LOCK, TRAINED, Order, missing_evaluations
 from sb3_horizon.zoo import register
 from sb3_horizon.zoo.configs import as_list
 from sb3_horizon.zoo.registration import ALGORITHMS
 
 
-def train_with_zoo(order: dict[str, Any], folder: Path, run: Path) -> None:
-    config, checkpoint, start_from = order["config"], run / CHECKPOINT, order["source"]
-    if order["algo"] in ALGORITHMS and "Checkpoints" not in str(config.get("callback")):
+def train_with_zoo(order: Order, folder: Path, run: Path) -> None:
+    config, checkpoint, start_from = order.config, run / CHECKPOINT, order.source
+    if order.algo in ALGORITHMS and "Checkpoints" not in str(config.get("callback")):
         config["callback"] = [*as_list(config.get("callback")), "sb3_horizon.Checkpoints"]
-    (folder / "config.yml").write_text(yaml.safe_dump({order["env"]: config}))
+    (folder / "config.yml").write_text(yaml.safe_dump({order.env: config}))
     if checkpoint.exists():
         start_from = str(checkpoint)
         if (read_header(checkpoint) or {}).get("finished"):  # stopped while it saved its model, which it does again
-            (run / f"{order['env'].replace('/', '-')}.zip").unlink(missing_ok=True)
+            (run / f"{order.env.replace('/', '-')}.zip").unlink(missing_ok=True)
     elif run.exists():
         shutil.rmtree(run)
-    options = {"algo": order["algo"], "env": order["env"], "seed": order["seed"], "conf-file": folder / "config.yml"}
+    options = {"algo": order.algo, "env": order.env, "seed": order.seed, "conf-file": folder / "config.yml"}
     options |= {
         "log-folder": folder,
         "trained-agent": start_from or "",
         "eval-freq": -1,
-        "num-threads": 1,
+        "num-threads": order.threads,
         "verbose": 0,
     }
     sys.argv = ["rl_zoo3.train", *(f"--{name}={value}" for name, value in options.items())]
-    sys.argv += ["--gym-packages", *order["gym_packages"]] * bool(order["gym_packages"])
+    sys.argv += ["--gym-packages", *order.gym_packages] * bool(order.gym_packages)
     register()
     train()
     (folder / TRAINED).touch()
@@ -48,13 +47,13 @@ def train_with_zoo(order: dict[str, Any], folder: Path, run: Path) -> None:
 
 
 def main() -> None:
-    order = json.load(sys.stdin)
-    folder, run = Path(order["folder"]), Path(order["run"])
+    order = Order(*json.load(sys.stdin))
+    folder, run = Path(order.folder), Path(order.folder, order.run)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the zoo would take Ctrl-C for the end of training
-    with FileLock(folder / "lock"):  # a killed study's worker may still be at it
+    with FileLock(folder / LOCK):  # a killed study's worker may still be at it
         if not (folder / TRAINED).exists():
             train_with_zoo(order, folder, run)
-        for settings in missing_evaluations(run, order["evaluations"]):
+        for settings in missing_evaluations(run, order.evaluations):
             evaluate(run, **settings)
 
 

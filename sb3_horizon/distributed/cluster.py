@@ -1,0 +1,38 @@
+"""Joining a Ray cluster, or starting one on this machine."""
+
+import os
+from typing import Any
+
+import ray
+from ray._private import ray_constants
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+LOCAL = "local"
+
+
+def connect(address: str | None = None) -> None:
+    """Join the cluster at ``address`` or ``$RAY_ADDRESS``, or else start one. A process that has joined one stays."""
+    if ray.is_initialized():
+        return
+    address = address or os.environ.get("RAY_ADDRESS") or LOCAL
+    if address == LOCAL:
+        # Whoever reaches Ray's ports can run code. On Linux, only this switch keeps them off the network.
+        os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        ray.init(address, include_dashboard=False, logging_level="warning")
+    except (ConnectionError, ValueError) as error:
+        raise ConnectionError(
+            f"No Ray cluster answers at {address!r}. Give its head as HOST:PORT, 'auto' for one that this machine is "
+            f"part of, or {LOCAL!r} to start one."
+        ) from error
+
+
+def core_places() -> list[dict[str, Any]]:
+    """Ray's options for an actor on each core of the cluster. Any first few are spread over the nodes by their sizes.
+
+    They reserve nothing, or there would be no room for a second ``VecEnv``, such as the zoo's for evaluation.
+    """
+    sizes = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]}
+    cores = sorted((core / size, node) for node, size in sizes.items() for core in range(size))
+    return [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for _, node in cores] or [{}]
