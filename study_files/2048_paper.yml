@@ -23,13 +23,14 @@ variants:
     algo: hdqn
     conf_file: zoo_configs/2048_paper_hdqn.yml
     params: &hdqn
-      n_envs: 64
+      n_envs: 48
       learning_rate: lin_1e-3
       tau: 0.01
-      sequence_length: 6
+      sequence_length: 10
       burn_in: 2
       # The paper's section 3.3 gives it 16 exponents, and its section 4.1 the one-hot board.
       policy: sb3_horizon.games.game2048.OneHotBoardPolicy
+      policy_kwargs: dict(net_arch=[256, 64], lstm_hidden_size=64)
   QR-DQN:
     algo: c51
     conf_file: zoo_configs/2048_paper_qrdqn.yml

@@ -1,6 +1,7 @@
 """The process that holds some environments of a ``RayVecEnv``."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import cloudpickle
@@ -26,6 +27,7 @@ class Environments:
 
     def answer(self, method: str, *args: Any) -> tuple[Any, list[Message]]:
         """Call one of these methods, or else one of the ``DummyVecEnv``'s."""
+        args = deepcopy(args)  # Ray delivers arrays read-only
         result = (getattr(self, method, None) or getattr(self.envs, method))(*args)
         messages, RemoteWriter.outbox[:] = RemoteWriter.outbox[:], []
         return result, messages
@@ -37,14 +39,11 @@ class Environments:
         return self.envs.observation_space, self.envs.action_space, self.envs.metadata
 
     def reset(self, seeds: list[int | None], options: list[dict[str, Any]]) -> tuple[Any, list[dict[str, Any]]]:
-        self.envs._seeds, self.envs._options = seeds, options  # type: ignore[assignment]
+        self.envs._seeds, self.envs._options = seeds, options
         return self.envs.reset(), self.envs.reset_infos
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        return *self.envs.step(actions.copy()), self.envs.reset_infos  # what Ray delivers is read-only
+        return *self.envs.step(actions), self.envs.reset_infos
 
     def call(self, indices: list[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         return self.envs.env_method(name, *args, indices=indices, **kwargs)
-
-    def has_attr(self, name: str) -> bool:
-        return self.envs.has_attr(name)

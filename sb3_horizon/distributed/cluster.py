@@ -1,6 +1,8 @@
 """Joining a Ray cluster, or starting one on this machine."""
 
+import logging
 import os
+import sys
 from typing import Any
 
 import ray
@@ -20,7 +22,7 @@ def connect(address: str | None = None) -> None:
         os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
-        ray.init(address, include_dashboard=False, logging_level="warning")
+        ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
     except (ConnectionError, ValueError) as error:
         raise ConnectionError(
             f"No Ray cluster answers at {address!r}. Give its head as HOST:PORT, 'auto' for one that this machine is "
@@ -36,3 +38,10 @@ def core_places() -> list[dict[str, Any]]:
     sizes = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]}
     cores = sorted((core / size, node) for node, size in sizes.items() for core in range(size))
     return [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for _, node in cores] or [{}]
+
+
+def count_room(options: dict[str, Any]) -> int:
+    """How many more actors with these options fit right now. Ray would let any others wait for ever."""
+    needs = {"CPU": options.get("num_cpus"), "GPU": options.get("num_gpus"), **options.get("resources", {})}
+    free = ray.available_resources()
+    return min((int(free.get(kind, 0) / amount) for kind, amount in needs.items() if amount), default=sys.maxsize)

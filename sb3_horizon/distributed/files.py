@@ -16,9 +16,13 @@ def read_files(folder: Path) -> Files:
 
 
 def write_files(folder: Path, files: Files) -> None:
-    """Milestones come last and deletions after them, so that the folder is one to go on from at every moment."""
-    for name, content in sorted(files.items(), key=lambda file: (file[1] is None, Path(file[0]).name in MILESTONES)):
-        path = folder / name
+    """In such an order that the folder is one to go on from at every moment."""
+
+    def lateness(name: str) -> tuple[bool, ...]:
+        return files[name] is None, Path(name).name in MILESTONES, name.endswith(".json")  # which vouches for others
+
+    for name in sorted(files, key=lateness):
+        path, content = folder / name, files[name]
         if content is None:
             path.unlink(missing_ok=True)
         else:

@@ -1,5 +1,6 @@
 """Running a study's jobs as Ray tasks. Their files travel through Ray, so the nodes need no shared disk."""
 
+import contextlib
 import math
 import os
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from ray.exceptions import RayError, RayTaskError
 
 from sb3_horizon import __version__
@@ -55,10 +56,15 @@ class RayRunner(Runner):
         return places
 
     def run(self, order: Order) -> int:
+        while not self._is_stopped:  # another study may be at this job
+            with contextlib.suppress(Timeout), FileLock(Path(order.folder, LOCK), timeout=1):
+                return self._run_with_retries(order)
+        return 1
+
+    def _run_with_retries(self, order: Order) -> int:
         for _ in range(MOST_LOSSES):
             try:
-                with FileLock(Path(order.folder, LOCK)):  # another study may be at it
-                    return self._attempt(order)
+                return self._attempt(order)
             except RayError as error:
                 cause = error.cause if isinstance(error, RayTaskError) else "The run's node or its process was lost."
                 with (Path(order.folder) / LOG).open("a") as log:
@@ -84,7 +90,7 @@ class RayRunner(Runner):
             if self._is_stopped:
                 return 1
             # Ray's own retries would start from these same files, and not from a later checkpoint.
-            task = ray.remote(max_retries=0, **resources)(work).remote(
+            task: Any = ray.remote(max_retries=0, **resources)(work).remote(
                 order._replace(threads=self.needs["CPU"]), kept, source_files, __version__
             )
             self._tasks.add(task)

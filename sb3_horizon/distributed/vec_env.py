@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from sb3_horizon.checks import check_number
-from sb3_horizon.distributed.cluster import connect, core_places
+from sb3_horizon.distributed.cluster import connect, core_places, count_room
 from sb3_horizon.distributed.monitors import MonitorFiles
 from sb3_horizon.distributed.worker import DEATHS, Worker
 from sb3_horizon.q_learning.collection import LOST_STEP
@@ -44,9 +43,11 @@ class RayVecEnv(VecEnv):
         if n_workers is not None:
             n_workers = check_number("n_workers", n_workers, 1, math.inf, is_count=True)
         connect(address)
-        places, self._files = core_places(), MonitorFiles()
-        n_workers = min(n_workers or len(places), self.num_envs)
-        options = itertools.cycle([actor_options] if actor_options else places)
+        places, room = core_places(), count_room(actor_options or {})
+        n_workers = min(n_workers or max(min(len(places), room), 1), self.num_envs)
+        if n_workers > room:
+            raise ValueError(f"The cluster has room for {room} actors with {actor_options}, but not for {n_workers}.")
+        self._files, options = MonitorFiles(), itertools.cycle([actor_options] if actor_options else places)
         shares = (range(rows[0], rows[-1] + 1) for rows in np.array_split(range(self.num_envs), n_workers))
         self.workers = [Worker(env_fns, rows, next(options), self._files) for rows in shares]
         (observation_space, action_space, metadata), *_ = [worker.receive() for worker in self.workers]
@@ -81,8 +82,12 @@ class RayVecEnv(VecEnv):
         observations, rewards, dones, infos, reset_infos = zip(*steps, strict=True)
         self._observations = dict(zip(self.workers, observations, strict=True))
         self.reset_infos = [info for own in reset_infos for info in own]
-        own_infos = deepcopy([info for own in infos for info in own])  # whose arrays came read-only
-        return _map_arrays(_join, *observations), _join(*rewards), _join(*dones), own_infos
+        return (
+            _map_arrays(_join, *observations),
+            _join(*rewards),
+            _join(*dones),
+            [info for own in infos for info in own],
+        )
 
     def _cut(self, worker: Worker) -> tuple[Any, ...]:
         """The step that ends a dead worker's episodes, and starts those of the new one."""
@@ -106,7 +111,7 @@ class RayVecEnv(VecEnv):
             self._files.close()
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return [deepcopy(image) for worker in self.workers for image in worker.ask("get_images")]
+        return [image for worker in self.workers for image in worker.ask("get_images")]
 
     def has_attr(self, attr_name: str) -> bool:
         return all(worker.ask("has_attr", attr_name) for worker in self.workers)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -22,6 +23,8 @@ class Worker:
     :param options: Ray's, for its actor
     """
 
+    description: tuple[gym.Space, gym.Space, dict[str, Any]]  # the environments' spaces and metadata
+
     def __init__(
         self, env_fns: list[Callable[[], gym.Env]], rows: range, options: dict[str, Any], files: MonitorFiles
     ) -> None:
@@ -40,7 +43,7 @@ class Worker:
         """The answer. If the actor has died, a new one gives it, but a step's answer is then None."""
         request = self._request
         try:
-            result, messages = ray.get(self._reply)
+            result, messages = deepcopy(ray.get(self._reply))  # whose arrays are read-only
         except DEATHS as death:
             self._replace(death)
             if request[0] == "step":
@@ -75,3 +78,4 @@ class Worker:
         self.receive()
         for (attribute, index), value in self.attributes.items():
             self.ask("set_attr", attribute, value, [index])
+        self.ask("reset", [None] * len(self.rows), [{}] * len(self.rows))  # so that they can answer before a step

@@ -20,8 +20,8 @@ POOLED_SIDE = 6
 class ResidualBlock(nn.Module):
     def __init__(self, n_channels: int, spectral_norm: bool) -> None:
         super().__init__()
-        layers = [nn.Conv2d(n_channels, n_channels, 3, padding=1) for _ in range(2)]
-        self.first, self.second = map(SpectralNorm, layers) if spectral_norm else layers
+        layers = (nn.Conv2d(n_channels, n_channels, 3, padding=1) for _ in range(2))
+        self.first, self.second = (SpectralNorm(layer) if spectral_norm else layer for layer in layers)
 
     def forward(self, images: th.Tensor) -> th.Tensor:
         return images + self.second(self.first(images.relu()).relu())

@@ -24,9 +24,9 @@ def mlp(
     """Hidden layers, each with its norm, activation and dropout, then a linear layer if there are ``n_outputs``."""
     sizes, layers = [n_inputs, *hidden_sizes], []
     for size, next_size in itertools.pairwise(sizes):
-        layers += [*normalized(nn.Linear(size, next_size), norm), activation_fn()]
-        if dropout:
-            layers.append(nn.Dropout(dropout))
+        # Dropout shares the activation's place, so that saved weights have the same names with it and without.
+        activation = Layers(activation_fn(), nn.Dropout(dropout)) if dropout else activation_fn()
+        layers += [*normalized(nn.Linear(size, next_size), norm), activation]
     if n_outputs:
         layers.append(nn.Linear(sizes[-1], n_outputs))
     return Layers(*in_place(layers))

@@ -82,6 +82,8 @@ def check_arguments(model: Any) -> None:
     _check_decay(model)
     if model.norm not in NORMS:
         raise ValueError(f"norm must be one of {NORMS}, not {model.norm!r}")
+    if model.norm == "batch" and model.batch_size == 1:
+        raise ValueError("norm='batch' needs a batch_size of at least 2.")
     if model.munchausen_tau == 0 or model.dropout == 1:
         raise ValueError("munchausen_tau must be above 0, and dropout below 1.")
     if model.precision not in PRECISIONS:

@@ -398,7 +398,11 @@ class QLearner(Collector):
             _, saved, _ = load_from_zip_file(saved, device=device, load_data=False)
         own: Any = {name: state for name, state in self.get_parameters().items() if name in NOVELTY_STATE}
         saved = {name: state for name, state in saved.items() if self.rnd or name not in NOVELTY_STATE}
+        groups = self.policy.optimizer.param_groups
+        decays = [{key: value for key, value in group.items() if "weight_decay" in key} for group in groups]
         super().set_parameters(own | saved, exact_match, device)
+        for group, decay in zip(self.policy.optimizer.param_groups, decays, strict=True):
+            group.update(decay)  # the saved optimiser's would override the argument
 
     def _run_state(self) -> dict[str, Any]:
         noise = [network.noise.get_state() for network in (self.q_net, self.q_net_target)]

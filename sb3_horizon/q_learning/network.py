@@ -114,6 +114,7 @@ class QNetwork(BasePolicy):
         for module in self._tolerant_modules():
             module.rounding = rounding
         self.parts_with_modes = with_modes(self.features_extractor, self.mlp, self.streams)
+        self.eval()
 
     def _tolerant_modules(self) -> list[Linear | Convolutions]:
         """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""

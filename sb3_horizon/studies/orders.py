@@ -33,7 +33,7 @@ class Order(NamedTuple):
 
 
 def write_order(job: Job, evaluations: Evaluations, output: Path) -> Order:
-    source = job.source and str(Run(job.source.run_folder(output)).model_path())
+    source = str(Run(job.source.run_folder(output)).model_path()) if job.source else None
     folder, run = job.folder(output), job.run_folder(output).relative_to(job.folder(output)).as_posix()
     return Order(job.algo, job.env, job.config, job.seed, job.gym_packages, str(folder), run, source, evaluations)
 

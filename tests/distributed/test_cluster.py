@@ -51,7 +51,7 @@ def cluster(monkeypatch, tmp_path):
     nodes.shutdown()
 
 
-def test_a_vec_env_acts_as_a_local_one_and_outlives_a_worker(cluster):
+def test_a_vec_env_acts_as_a_local_one_and_outlives_its_workers(cluster):
     class Located(gym.Wrapper):
         level = 0
 
@@ -94,6 +94,12 @@ def test_a_vec_env_acts_as_a_local_one_and_outlives_a_worker(cluster):
 
     assert PPO("MultiInputPolicy", env, n_steps=8, batch_size=24, n_epochs=1).learn(24).num_timesteps == 24
     assert DQN("MultiInputPolicy", env, buffer_size=50, learning_starts=9).learn(24)._n_updates > 0
+    os.kill(pids[0], signal.SIGKILL)  # now noticed between steps
+    with pytest.warns(RuntimeWarning, match="environments 0 to 1 died"):
+        assert len(env.get_attr("left")) == 3  # which a reset sets
+    assert [info.get("lost_step") for info in env.step(actions)[3]] == [True, True, None]
+    with pytest.raises(ValueError, match="room for 0 actors"):
+        RayVecEnv([Anything], actor_options={"num_gpus": 1})
     env.set_attr("level", -1, indices=0)
     with pytest.raises(KeyError, match=r"(?s)in step.*a fault of the user's"):
         env.step(actions)

@@ -17,7 +17,7 @@ def test_spectral_norm_follows_the_largest_singular_value_only_in_training():
     assert outputs[-1].tolist() == pytest.approx([1, 0.25])
 
 
-@pytest.mark.parametrize(("norm", "statistic"), [("batch", "mlp.1.running_mean"), ("spectral", "mlp.3.direction")])
+@pytest.mark.parametrize(("norm", "statistic"), [("batch", "mlp.1.running_mean"), ("spectral", "mlp.2.direction")])
 def test_statistics_are_learnt_and_reach_the_target(norm, statistic):
     model = QLearner("MlpPolicy", Counter(), norm=norm, dropout=0.5, learning_starts=8, learning_rate=0.1)
     first = model.q_net.get_buffer(statistic).clone()
@@ -34,6 +34,15 @@ def test_weight_decay_shrinks_a_weight_that_has_no_gradient():
     weight = second.weight.detach().clone()
     model.learn(12)
     th.testing.assert_close(second.weight, weight * 0.95**3)
+
+
+def test_dropout_and_weight_decay_can_change_for_fine_tuning(tmp_path):
+    QLearner("MlpPolicy", Counter()).save(tmp_path / "model")
+    model = QLearner.load(tmp_path / "model", dropout=0.5, weight_decay=0.1)
+    (group,) = model.policy.optimizer.param_groups
+    assert (group["weight_decay"], group["decoupled_weight_decay"]) == (0.1, True)
+    model.q_net.save(tmp_path / "network")
+    assert type(model.q_net).load(tmp_path / "network", "cpu")(th.ones(1, 1)).equal(model.q_net.cpu()(th.ones(1, 1)))
 
 
 @pytest.mark.parametrize(("space", "n_features"), [("image", 64 * 5 * 5), ("small image", 64)])

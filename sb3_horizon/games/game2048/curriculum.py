@@ -12,7 +12,8 @@ class LateStarts(BaseCallback):
     """Starts a share of the training games from a board of the game before, drawn evenly from its turns.
 
     A good agent spends most of a fresh game on boards that it has mastered. This is a callback, and no wrapper, so
-    that it cannot reach the environments that evaluate.
+    that it cannot reach the environments that evaluate. In training logs, a late game has only the points and moves
+    since its start.
 
     :param share: the chance that a game starts so
     """

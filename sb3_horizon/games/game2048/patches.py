@@ -57,7 +57,7 @@ class PatchFilters(nn.Module):
         super().__init__()
         self.output_dim = len(PATCHES) * n_filters
         self.weight = nn.Parameter(INITIAL_DEVIATION * th.randn(2 * N_INPUTS, n_filters))
-        first_rows = np.repeat(np.int32([[0], [N_INPUTS]]), [len(ROWS_AND_COLUMNS), len(SQUARES)], axis=0)
+        first_rows = np.repeat(np.array([[0], [N_INPUTS]], np.int32), [len(ROWS_AND_COLUMNS), len(SQUARES)], axis=0)
         for name, table in {"digits": digits_of(PATCHES), "hot_inputs": hot_inputs(), "first_rows": first_rows}.items():
             self.register_buffer(name, th.tensor(table), persistent=False)
 
