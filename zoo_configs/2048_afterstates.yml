@@ -9,7 +9,7 @@ gymnasium_2048/TwentyFortyEight-v0: &afterstates
   n_envs: 256
   n_episodes: 4744
   n_timesteps: 5e7  # only a ceiling
-  learning_rate: lin_2e-3
+  learning_rate: lin_1.5e-3
   buffer_size: 100000
   learning_starts: 2000
   batch_size: 256
@@ -21,6 +21,7 @@ gymnasium_2048/TwentyFortyEight-v0: &afterstates
   v_min: 0
   v_max: 500  # 1 / (1 - gamma): the value of never losing
   exploration_initial_eps: 0  # new tiles explore enough
+  policy_kwargs: "dict(features_extractor_kwargs=dict(n_filters=64, features_dim=256))"
 
 sb3_horizon/2048-v0:
   <<: *afterstates

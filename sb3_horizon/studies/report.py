@@ -21,6 +21,7 @@ from sb3_horizon.analysis.task import Task
 from sb3_horizon.saving.files import replacing
 from sb3_horizon.studies.evaluation import USUAL_PLAY
 from sb3_horizon.studies.runs import Run, find_runs
+from sb3_horizon.studies.summaries import summarize
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
 
 LAST_SHARE, MOST_LAST = 0.1, 1000  # the training episodes that score a run with no evaluation
@@ -44,7 +45,7 @@ class Entry:
 def report(
     runs: str | Path | Iterable[str | Path | Run], output: str | Path, evaluation: str | None = None
 ) -> pd.DataFrame:
-    """Write a page that needs no other file, and beside it a folder with its figures and its table. Return that table.
+    """Write a page that needs no other file, and beside it a folder with figures and tables. Return the summary.
 
     :param runs: zoo runs, or folders to find them in. Those that differ only in their seeds are one variant.
     :param output: the page, such as ``report.html``
@@ -98,6 +99,7 @@ def write_report(
         table.assign(variant=table["variant"].map(spreadsheet_text), runs=table["runs"].map(spreadsheet_text)),
         folder / "summary.csv",
     )
+    write_csv(pd.DataFrame([row for section in sections for row in section["runs"]]), folder / "runs.csv")
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     with replacing(output, "html") as file:
         file.write(
@@ -122,7 +124,8 @@ def _section(env_id: str, entries: list[Entry], folder: Path) -> dict[str, Any]:
             {"title": chart.title, "caption": chart.caption, "png": base64.b64encode(image.getvalue()).decode()}
         )
     details = {name: task.measures(episodes) for name, episodes in evaluated(groups).items()}
-    return {"env_id": env_id, "rows": rows, "figures": figures, "details": details}
+    runs = [summarize(run, entry.name, entry.evaluation) for entry in entries for run in entry.runs]
+    return {"env_id": env_id, "rows": rows, "runs": runs, "figures": figures, "details": details}
 
 
 def _charts(task: Task, groups: list[Group], scores: dict[str, Measure]) -> Iterator[charts.Chart]:

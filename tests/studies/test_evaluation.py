@@ -41,13 +41,13 @@ def test_2048s_table_and_rows(run, capsys):
     assert games["largest_tile"].tolist() == [max(map(int, board.split())) for board in games["board"]]
 
 
-@pytest.mark.parametrize("name", ["2048", "cartpole", "ppo_lstm"])
-def test_returns_are_those_of_sb3s_own_evaluation(run, name, monkeypatch):
+# Boards share one generator, so those that have played their share would change the tiles of the rest.
+@pytest.mark.parametrize(("name", "n_envs"), [("2048", 1), ("cartpole", 3), ("ppo_lstm", 3)])
+def test_returns_are_those_of_sb3s_own_evaluation(run, name, n_envs):
     folder = run(name)
-    monkeypatch.setattr(type(Run(folder).task), "idle_action", None)  # idle boards draw other tiles for the rest
-    player = Player(Run(folder), "final", 3, SEED)
+    player = Player(Run(folder), "final", n_envs, SEED)
     expected, _ = evaluate_policy(player.model, player.env, 6, return_episode_rewards=True)
-    assert sorted(evaluate(folder, 6, n_envs=3).episodes["return"]) == sorted(expected)
+    assert sorted(evaluate(folder, 6, n_envs=n_envs).episodes["return"]) == sorted(expected)
 
 
 def test_leaving_out_finished_boards_changes_no_game(run, monkeypatch):
@@ -179,6 +179,13 @@ def test_mistakes_get_one_line_with_the_fix(run, refusal, monkeypatch):
     monkeypatch.delattr("sb3_horizon.studies")
     monkeypatch.setitem(sys.modules, "pandas", None)
     assert 'pip install ".[zoo]"' in refusal("evaluate", folder)
+
+
+def test_search_counts_moves_for_an_agent_that_learnt_to_survive(run):
+    player = Player(Run(run("2048")), "final", 8, 0, search_depth=1)
+    player.model.gamma = 0
+    _, values = player.action_values(player.env.reset(), None)
+    assert set(values[~np.isnan(values)]) == {1}
 
 
 def test_search_plays_any_q_policy_of_2048_and_is_refused_elsewhere(run, refusal):

@@ -41,6 +41,10 @@ def test_each_game_has_its_charts_in_one_page_and_as_files(run):
     )
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert len(list(Path("out/my report_files").glob("*.png"))) == page.count("<img")
+    runs = pd.read_csv("out/my report_files/runs.csv").set_index("variant")
+    game = Run("my logs/hdqn/sb3_horizon-2048-v0_1")
+    figures = runs.loc[game.name, ["seed", "episodes", "Best score"]].tolist()
+    assert (len(runs), figures) == (3, [0, len(game.log()), game.evaluation()["return"].max()])
 
 
 def test_seeds_are_grouped_and_scored_on_evaluations_only_if_all_have_them(run):
