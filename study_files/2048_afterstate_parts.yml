@@ -1,10 +1,10 @@
-# What each part adds to C51 on afterstates, at 400,000 steps.
+# What each part adds to C51 on afterstates, at 300,000 steps.
 #
 #   sb3-horizon study study_files/2048_afterstate_parts.yml
 
 algo: c51
 env: sb3_horizon/2048-v0
-params: {n_timesteps: 4e5}
+params: {n_timesteps: 3e5}
 seeds: [1, 2, 3]
 evaluation_episodes: 200
 leave_out:

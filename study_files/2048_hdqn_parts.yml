@@ -1,11 +1,11 @@
-# The tuned H-DQN without each of its parts in turn, and with the symmetries, on 1,500 games.
+# The tuned H-DQN without each of its parts in turn, and with the symmetries, on 1,000 games.
 #
 #   sb3-horizon study study_files/2048_hdqn_parts.yml
 
 algo: hdqn
 env: sb3_horizon/2048-v0
 conf_file: zoo_configs/2048_tuned_hdqn.yml
-params: {n_episodes: 1500}
+params: {n_episodes: 1000}
 seeds: [1, 2, 3]
 evaluation_episodes: 300
 leave_out:
