@@ -5,7 +5,7 @@
 algo: c51
 env: sb3_horizon/2048-v0
 params: {n_timesteps: 3e5}
-seeds: [1, 2, 3]
+seeds: [1, 2]
 evaluation_episodes: 200
 leave_out:
   survival:

@@ -7,12 +7,13 @@ gymnasium_2048/TwentyFortyEight-v0: &tuned
   n_envs: 128
   n_episodes: 5000
   n_timesteps: 5e7  # only a ceiling
-  learning_rate: lin_2e-3
+  learning_rate: lin_8e-4  # at 2e-3, two seeds of three never came to favour one side, and stayed near 4,500
   buffer_size: 100000
   learning_starts: 2000
   batch_size: 256
   train_freq: 1
-  target_update_interval: 1920
+  target_update_interval: 1280
+  n_steps: 5
   n_atoms: 21
   noise_std: 0.05
   noisy_torso: false
