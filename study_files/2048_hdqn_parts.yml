@@ -6,7 +6,7 @@ algo: hdqn
 env: sb3_horizon/2048-v0
 conf_file: zoo_configs/2048_tuned_hdqn.yml
 params: {n_episodes: 1000}
-seeds: [1, 2, 3]
+seeds: [1, 2]
 evaluation_episodes: 200
 leave_out:
   LSTM: {recurrent: false, sequence_length: 1, burn_in: 0}
