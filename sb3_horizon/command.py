@@ -118,7 +118,8 @@ def study(file: str, output: str | None, workers: int | None, address: str | Non
         runner = RayRunner(address, **given(needs))
     elif given(needs):
         raise click.UsageError("--cpus and --gpus need --ray. For this machine alone, add --ray local.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its runs are stopped too
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its runs are stopped too
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, handler))
     result = studies.run_study(file, output, workers=workers, runner=runner, dry_run=dry_run, tell=click.echo)
     if dry_run:
         print_table(list(result.summary.columns.str.capitalize()), result.summary.itertuples(index=False))

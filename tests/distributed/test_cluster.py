@@ -17,6 +17,7 @@ import pytest
 import ray
 from ray._private import ray_constants
 from ray.cluster_utils import Cluster
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.monitor import Monitor, load_results
@@ -44,11 +45,18 @@ def cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
     checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
     nodes = Cluster(initialize_head=True, head_node_args=NODE | {"include_dashboard": False, "_system_config": checks})
-    nodes.add_node(**NODE)
+    second = nodes.add_node(**NODE).node_id
+    handler = signal.getsignal(signal.SIGTERM)  # which Ray replaces
+    with ray.init(nodes.address):  # until the head has heard of the second node, it places nothing there
+        where = ray.remote(scheduling_strategy=NodeAffinitySchedulingStrategy(second, soft=True))(
+            lambda: ray.get_runtime_context().get_node_id()
+        )
+        assert any(ray.get(where.remote()) == second or time.sleep(0.2) for _ in range(100))
     monkeypatch.chdir(tmp_path)  # which the nodes know nothing of
     yield nodes
     ray.shutdown()
     nodes.shutdown()
+    signal.signal(signal.SIGTERM, handler)
 
 
 def test_a_vec_env_acts_as_a_local_one_and_outlives_its_workers(cluster):
@@ -122,7 +130,7 @@ def test_a_study_loses_no_result_with_a_node(cluster):
     """)
     # Only the second node has cores, so that both runs go there.
     ray.init(cluster.address)
-    head = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(cluster.head_node.node_id, soft=False)
+    head = NodeAffinitySchedulingStrategy(cluster.head_node.node_id, soft=False)
     occupant = ray.remote(num_cpus=1, scheduling_strategy=head)(type("Occupant", (), {})).remote()
     ray.get(occupant.__ray_ready__.remote())
     with ThreadPoolExecutor(1) as threads:

@@ -89,8 +89,8 @@ def test_callbacks_the_progress_bar_and_tensorboard_work(tmp_path):
         ({"batch_size": 0}, "batch_size"),
         ({"n_steps": 2.5}, "whole number"),
         ({"n_atoms": 1}, "at least 2"),
-        ({"distribution": "gaussian"}, "'scalar', 'categorical' or 'quantile'"),
-        ({"exploration_decay": "cosine"}, "'linear' or 'exponential'"),
+        ({"distribution": "gaussian"}, "'scalar', 'categorical', 'quantile' or 'implicit'"),
+        ({"exploration_decay": "cosine"}, "'linear', 'exponential', .* or a rate"),
         ({"exploration_decay": "exponential", "exploration_final_eps": 0}, "never reaches 0"),
     ],
 )

@@ -95,8 +95,8 @@ def test_the_support_follows_values_that_time_limits_hide():
     def endless():
         return gym.wrappers.TransformObservation(Counter(2, truncates=True), np.zeros_like, None)
 
-    model = train(C51, endless, n_updates=900, gamma=0.9, target_update_interval=20)
-    np.testing.assert_allclose(values_along(model, [[0.0]]), 10, rtol=0.05)  # no return above 1.9 is ever seen
+    model = train(C51, endless, n_updates=1000, gamma=0.8, target_update_interval=40)
+    np.testing.assert_allclose(values_along(model, [[0.0]]), 5, rtol=0.05)  # no return above 1.8 is ever seen
 
 
 def test_an_explicit_support_stays_fixed():

@@ -107,7 +107,7 @@ def test_a_study_is_stored_and_its_first_trial_is_trained_again(python, tmp_path
     python(*train, "--trial-id", "0")
     model = ALGORITHMS[algo].load(next(tmp_path.glob(f"logs/{algo}/*/{FILE}.zip")))
     assert model.n_envs == 2
-    assert "Board" in type(model.policy).__name__
+    assert type(model.policy).__module__.startswith("sb3_horizon.games.game2048")
     assert model.gamma == SEARCH_SPACES[algo].convert(trials[0].params)["gamma"]
 
 
