@@ -24,12 +24,46 @@ atari:
   v_max: 10
   policy_kwargs: "dict(optimizer_kwargs=dict(eps=0.01 / 32))"
 
-CartPole-v1:
+CartPole-v1: &small
   policy: MlpPolicy
-  n_timesteps: !!float 5e4
+  n_envs: 8
+  n_timesteps: 5e4
   learning_rate: lin_2e-3
-  batch_size: 64
+  learning_starts: 1000
+  batch_size: 128
+  train_freq: 1
   target_update_interval: 200
+  n_atoms: 31
+  norm: layer
+  n_steps: 3
+  exploration_final_eps: 0.02
+  policy_kwargs: "dict(net_arch=[128, 128])"
+
+Acrobot-v1:
+  <<: *small
+  n_timesteps: 1e5
+  learning_rate: lin_3e-3
+  learning_starts: 200
+  target_update_interval: 100
+  n_atoms: 51
+  v_min: -100
+  v_max: 0
+
+MountainCar-v0:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_envs: 16
+  n_timesteps: 1.2e5
+  learning_starts: 200
+  norm: null
+  rnd: true  # noise and epsilon rarely find the flag
+  intrinsic_coef: 15
+  rnd_warm_up: 200
+
+LunarLander-v3:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_timesteps: 1e5
 
 # It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.
 gymnasium_2048/TwentyFortyEight-v0: &game2048

@@ -26,14 +26,87 @@ atari:
   value_rescaling: true
   policy_kwargs: "dict(lstm_hidden_size=512, head_arch=[512], optimizer_kwargs=dict(eps=1.5e-4))"
 
-CartPole-v1:
+CartPole-v1: &small
   policy: MlpPolicy
-  n_timesteps: !!float 5e4
+  n_envs: 8
+  n_timesteps: 5e4
   learning_rate: lin_2e-3
-  train_freq: 8
+  learning_starts: 1000
+  batch_size: 128
+  train_freq: 1
   target_update_interval: 200
-  sequence_length: 10
-  burn_in: 2
+  n_atoms: 31
+  norm: layer
+  noisy_torso: false
+  noise_std: 0.5
+  sequence_length: 4
+  burn_in: 1
+  policy_kwargs: "dict(net_arch=[128, 128], lstm_hidden_size=16, lstm_bypass=True)"
+
+Acrobot-v1:
+  <<: *small
+  n_timesteps: 1e5
+  learning_rate: lin_3e-3
+  learning_starts: 200
+  target_update_interval: 100
+  n_atoms: 51
+  v_min: -100
+  v_max: 0
+  prioritized_replay: false
+
+MountainCar-v0:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_envs: 16
+  n_timesteps: 1.2e5
+  learning_starts: 200
+  norm: null
+  rnd: true  # noise and epsilon rarely find the flag
+  intrinsic_coef: 15
+  rnd_warm_up: 200
+  noise_std: 0.1
+
+LunarLander-v3:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_timesteps: 1e5
+
+# CartPole without its speeds, which the zoo registers.
+CartPoleNoVel-v1:
+  policy: MlpPolicy
+  normalize: {norm_reward: false}
+  n_envs: 8
+  n_timesteps: 5e4
+  learning_rate: lin_1e-2
+  learning_starts: 500
+  batch_size: 256
+  train_freq: 1
+  target_update_interval: 100
+  gamma: 0.98
+  n_steps: 10
+  n_atoms: 21
+  noisy_torso: false
+  noise_std: 0.5
+  prioritized_replay: false
+  sequence_length: 16
+  burn_in: 8
+  policy_kwargs: "dict(net_arch=[], head_arch=[64])"
+
+# Needs the popgym package, and --gym-packages popgym
+popgym-RepeatPreviousEasy-v0:
+  policy: MlpPolicy
+  n_envs: 8
+  n_timesteps: 3e4
+  learning_rate: lin_1e-2
+  learning_starts: 1000
+  train_freq: 1
+  target_update_interval: 200
+  gamma: 0.5  # an action changes only its own reward
+  n_steps: 1
+  n_atoms: 11
+  norm: layer
+  sequence_length: 16
+  policy_kwargs: "dict(net_arch=[64], head_arch=[64], lstm_bypass=True)"
 
 # It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.
 gymnasium_2048/TwentyFortyEight-v0: &game2048

@@ -26,12 +26,67 @@ atari:
   v_max: 10
   policy_kwargs: "dict(optimizer_kwargs=dict(eps=1.5e-4))"
 
-CartPole-v1:
+CartPole-v1: &small
   policy: MlpPolicy
-  n_timesteps: !!float 5e4
+  n_envs: 4
+  n_timesteps: 2.5e4
   learning_rate: lin_2e-3
-  batch_size: 64
+  learning_starts: 1000
+  batch_size: 128
+  train_freq: 1
   target_update_interval: 200
+  n_atoms: 31
+  norm: layer
+  policy_kwargs: "dict(net_arch=[128, 128])"
+
+Acrobot-v1:
+  <<: *small
+  n_timesteps: 5e4
+  learning_rate: lin_3e-3
+  learning_starts: 200
+  target_update_interval: 100
+  n_atoms: 51
+  v_min: -100
+  v_max: 0
+  prioritized_replay: false
+
+MountainCar-v0:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_envs: 8
+  n_timesteps: 6e4
+  learning_starts: 200
+  norm: null
+  rnd: true  # noise and epsilon rarely find the flag
+  intrinsic_coef: 15
+  rnd_warm_up: 200
+  noise_std: 0.1
+
+LunarLander-v3:
+  <<: *small
+  normalize: {norm_reward: false}
+  n_timesteps: 5e4
+
+# Needs the minatar package, and --gym-packages sb3_horizon.games.minatar
+MinAtar/Asterix-v0: &minatar
+  policy: sb3_horizon.games.minatar.MinAtarPolicy
+  n_envs: 96
+  n_timesteps: 1e6
+  learning_rate: lin_4e-3
+  buffer_size: 100000
+  learning_starts: 5000
+  batch_size: 128
+  train_freq: 1
+  target_update_interval: 960
+  gamma: 0.98
+  n_atoms: 21
+  noise_std: 0.3
+  norm: layer
+
+MinAtar/Breakout-v0: *minatar
+MinAtar/Freeway-v0: *minatar
+MinAtar/Seaquest-v0: *minatar
+MinAtar/SpaceInvaders-v0: *minatar
 
 # It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.
 gymnasium_2048/TwentyFortyEight-v0: &game2048

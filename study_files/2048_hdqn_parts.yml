@@ -5,7 +5,7 @@
 algo: hdqn
 env: sb3_horizon/2048-v0
 conf_file: zoo_configs/2048_tuned_hdqn.yml
-params: {n_episodes: 1000}
+params: {n_episodes: 1000, n_steps: 5}  # the config has 1, since this study found that better
 seeds: [1, 2]
 evaluation_episodes: 200
 leave_out:

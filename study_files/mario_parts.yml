@@ -4,14 +4,20 @@
 
 algo: rainbow
 env: sb3_horizon/MarioTiles-v0
-params: {dueling: false, noisy: false, prioritized_replay: false, n_steps: 1, distribution: scalar}
+params: {n_timesteps: 2e4}
 seeds: [1, 2]
-evaluation_episodes: 20
-add:
-  dueling: {dueling: true}
-  noise: {noisy: true}
-  priorities: {prioritized_replay: true}
-  n steps: {n_steps: 5}
-  C51, support of ±10: {distribution: categorical, v_min: -10, v_max: 10}
-  C51, fitted support: {distribution: categorical}
-  RND: {rnd: true}
+evaluation_episodes: 8
+variants:
+  double DQN:
+    params: &base {dueling: false, noisy: false, prioritized_replay: false, n_steps: 1, distribution: scalar}
+  + dueling: {params: {<<: *base, dueling: true}}
+  + noise: {params: {<<: *base, noisy: true}}
+  + priorities: {params: {<<: *base, prioritized_replay: true}}
+  + n steps: {params: {<<: *base, n_steps: 5}}
+  + C51, support of ±10: {params: {<<: *base, distribution: categorical, v_min: -10, v_max: 10}}
+  + C51, fitted support: {params: {<<: *base, distribution: categorical}}
+  + RND: {params: {<<: *base, rnd: true}}
+  RNDPPO: {algo: rnd_ppo}
+  random:  # it never leaves its warm-up, and is scored by those episodes
+    params: {n_timesteps: 5e3, learning_starts: 1e4}
+    evaluation_episodes: 0

@@ -13,7 +13,7 @@ gymnasium_2048/TwentyFortyEight-v0: &tuned
   batch_size: 256
   train_freq: 1
   target_update_interval: 1280
-  n_steps: 5
+  n_steps: 1  # longer returns learn more slowly
   n_atoms: 21
   noise_std: 0.05
   noisy_torso: false

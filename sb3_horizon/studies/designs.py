@@ -40,7 +40,7 @@ class Line:
 
 def make_line(name: str, variant: Variant, study: StudyFile) -> Line:
     job = make_job(variant, study.gym_packages)
-    return Line(name, [replace(job, seed=seed) for seed in study.seeds], study.evaluation_episodes)
+    return Line(name, [replace(job, seed=seed) for seed in study.seeds], variant.evaluation_episodes)
 
 
 def comparison_lines(study: StudyFile) -> list[Line]:

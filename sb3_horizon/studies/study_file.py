@@ -34,14 +34,17 @@ class Variant(Section):
     conf_file: str | None = None
     params: Params = Field(default_factory=dict)
     env_kwargs: Params = Field(default_factory=dict)
+    evaluation_episodes: NonNegativeInt = 100
 
     def changed(self, other: "Variant") -> "Variant":
+        scoring = other if "evaluation_episodes" in other.model_fields_set else self
         return Variant(
             algo=other.algo or self.algo,
             env=other.env or self.env,
             conf_file=other.conf_file or self.conf_file,
             params=self.params | other.params,
             env_kwargs=self.env_kwargs | other.env_kwargs,
+            evaluation_episodes=scoring.evaluation_episodes,
         )
 
 
@@ -72,7 +75,6 @@ class Search(Section):
 
 class StudyFile(Variant):
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1, max_length=MOST_SEEDS)] = Field([1, 2, 3])
-    evaluation_episodes: NonNegativeInt = 100
     gym_packages: list[str] = Field(default_factory=list)
     variants: dict[str, Variant] = Field(default_factory=dict)
     add: dict[str, Params] = Field(default_factory=dict)
@@ -98,7 +100,8 @@ class StudyFile(Variant):
         comparing = self.variants or self.add or self.leave_out or self.transfer
         if sum(map(bool, (comparing, self.coordinate_descent, self.optuna))) > 1:
             raise ValueError("coordinate_descent and optuna each need a study file of their own.")
-        if not self.evaluation_episodes and (self.coordinate_descent or self.transfer):
+        is_scored = all(each.evaluation_episodes for each in (self, *self.variants.values()))
+        if not is_scored and (self.coordinate_descent or self.transfer):
             raise ValueError("coordinate_descent and transfer need evaluation_episodes above 0.")
         return self
 

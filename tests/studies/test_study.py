@@ -126,6 +126,11 @@ def test_parts_are_added_one_at_a_time_or_on_top_of_each_other(write, cumulative
     assert last.items() <= lines[-1].jobs[0].config.items()
 
 
+def test_a_variant_may_have_its_own_number_of_evaluation_episodes(write):
+    lines = comparison_lines(read_study(write("variants: {a: , b: {evaluation_episodes: 0}}\nadd: {c: {tau: 0.5}}")))
+    assert {line.name: line.episodes for line in lines} == {"base": 3, "a": 3, "b": 0, "+ c": 3}
+
+
 def test_a_run_is_known_by_what_it_trains_with_and_not_by_its_name(write):
     def key(text, config="{policy: MlpPolicy, n_timesteps: 9}"):
         Path("own.yml").write_text(f"CartPole-v1: {config}")

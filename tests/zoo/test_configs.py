@@ -13,6 +13,7 @@ from sb3_horizon.zoo.registration import ALGORITHMS
 
 SHORT = ["-n", "96", "-params", "learning_starts:48", "batch_size:8", "n_envs:2", "train_freq:8"]
 SHORT_PPO = ["-n", "32", "-params", "n_steps:16", "batch_size:16", "n_envs:2", "rnd_warm_up:0"]
+PACKAGES = ["--gym-packages", "popgym", "sb3_horizon.games.minatar"]
 STAND_INS = {"atari": "PongNoFrameskip-v4", "default": "Blackjack-v1"}  # whose observation is a tuple
 ENTRIES = [(algo, key) for algo in ALGORITHMS for key in yaml.safe_load(default_config(algo).read_text())]
 EXPERIMENTS = [
@@ -24,7 +25,7 @@ EXPERIMENTS = [
 
 @pytest.mark.parametrize(("algo", "key"), ENTRIES)
 def test_every_default_config_trains(zoo, algo, key):
-    model, _ = zoo(algo, STAND_INS.get(key, key), *(SHORT_PPO if algo == "rnd_ppo" else SHORT))
+    model, _ = zoo(algo, STAND_INS.get(key, key), *PACKAGES, *(SHORT_PPO if algo == "rnd_ppo" else SHORT))
     assert type(model) is ALGORITHMS[algo]
     assert model._n_updates > 0
 
