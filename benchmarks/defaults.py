@@ -7,7 +7,7 @@ from table import print_row
 
 from sb3_horizon import C51, HDQN, RNDPPO, Rainbow
 
-TASKS = ("CartPole-v1", "Acrobot-v1", "FrozenLake-v1")
+TASKS = ("CartPole-v1", "Acrobot-v1")
 SEEDS = (1, 2, 3)
 N_STEPS, N_EPISODES, N_EVALUATION_ENVS, EVALUATION_SEED = 50_000, 100, 25, 1000
 

@@ -26,6 +26,7 @@ atari:
 
 CartPole-v1: &small
   policy: MlpPolicy
+  normalize: {norm_reward: false}
   n_envs: 8
   n_timesteps: 5e4
   learning_rate: lin_2e-3
@@ -43,15 +44,15 @@ Acrobot-v1:
   <<: *small
   n_timesteps: 1e5
   learning_rate: lin_3e-3
-  learning_starts: 200
+  learning_starts: 500
   target_update_interval: 100
+  n_steps: 2
   n_atoms: 51
-  v_min: -100
-  v_max: 0
+  exploration_initial_eps: 0.3
+  exploration_final_eps: 0.1  # with less, it settles for a slower swing
 
 MountainCar-v0:
   <<: *small
-  normalize: {norm_reward: false}
   n_envs: 16
   n_timesteps: 1.2e5
   learning_starts: 200
@@ -62,7 +63,6 @@ MountainCar-v0:
 
 LunarLander-v3:
   <<: *small
-  normalize: {norm_reward: false}
   n_timesteps: 1e5
 
 # It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.

@@ -28,6 +28,7 @@ atari:
 
 CartPole-v1: &small
   policy: MlpPolicy
+  normalize: {norm_reward: false}
   n_envs: 8
   n_timesteps: 5e4
   learning_rate: lin_2e-3
@@ -47,16 +48,15 @@ Acrobot-v1:
   <<: *small
   n_timesteps: 1e5
   learning_rate: lin_3e-3
-  learning_starts: 200
+  learning_starts: 500
   target_update_interval: 100
+  n_steps: 2
   n_atoms: 51
-  v_min: -100
-  v_max: 0
-  prioritized_replay: false
+  exploration_initial_eps: 0.3
+  exploration_final_eps: 0.1  # with less, it settles for a slower swing
 
 MountainCar-v0:
   <<: *small
-  normalize: {norm_reward: false}
   n_envs: 16
   n_timesteps: 1.2e5
   learning_starts: 200
@@ -68,7 +68,6 @@ MountainCar-v0:
 
 LunarLander-v3:
   <<: *small
-  normalize: {norm_reward: false}
   n_timesteps: 1e5
 
 # CartPole without its speeds, which the zoo registers.
@@ -76,20 +75,19 @@ CartPoleNoVel-v1:
   policy: MlpPolicy
   normalize: {norm_reward: false}
   n_envs: 8
-  n_timesteps: 5e4
-  learning_rate: lin_1e-2
+  n_timesteps: 2.5e4
+  learning_rate: lin_7e-3
+  buffer_size: 8000
   learning_starts: 500
-  batch_size: 256
   train_freq: 1
-  target_update_interval: 100
+  gradient_steps: 2
+  target_update_interval: 50
   gamma: 0.98
-  n_steps: 10
+  n_steps: 6
   n_atoms: 21
   noisy_torso: false
   noise_std: 0.5
-  prioritized_replay: false
-  sequence_length: 16
-  burn_in: 8
+  sequence_length: 12
   policy_kwargs: "dict(net_arch=[], head_arch=[64])"
 
 # Needs the popgym package, and --gym-packages popgym

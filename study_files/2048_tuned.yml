@@ -15,4 +15,4 @@ variants:
   tuned H-DQN, 9,000 games:
     algo: hdqn
     conf_file: zoo_configs/2048_tuned_hdqn.yml
-    params: {n_episodes: 9000, n_envs: 256}
+    params: {n_episodes: 9000}
