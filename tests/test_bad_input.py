@@ -57,6 +57,11 @@ def test_continuous_actions_are_refused_with_what_to_use():
         C51("MlpPolicy", "Pendulum-v1")
 
 
+def test_a_negative_clip_range_is_refused():
+    with pytest.raises(ValueError, match=r"^clip_range must be"):
+        make(RNDPPO, cartpoles(), clip_range=-0.2)
+
+
 @BOTH
 @pytest.mark.parametrize(
     ("name", "value"),

@@ -37,6 +37,8 @@ def check_arguments(model: Any) -> None:
     """Raise a ``ValueError`` that names the first bad argument."""
     check_common_arguments(model)
     check_ranges(model, RANGES | novelty.RANGES, counts={"n_steps", "batch_size", "n_epochs"})
+    if not callable(model.clip_range):
+        check_ranges(model, {"clip_range": (0, math.inf)})
     if model.intrinsic_coef == model.extrinsic_coef == 0:
         raise ValueError("With intrinsic_coef and extrinsic_coef both at 0 there is nothing to learn from.")
     is_masked = has_mask(model.observation_space) and mask_size(model.action_space)

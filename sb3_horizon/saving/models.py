@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import torch as th
-from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
@@ -49,7 +49,7 @@ class Resumable(BaseAlgorithm):
     def resume(
         cls: type[SelfResumable],
         path: str | Path,
-        env: GymEnv,
+        env: GymEnv | str,
         callback: MaybeCallback = None,
         progress_bar: bool = False,
         device: th.device | str = "auto",
@@ -58,13 +58,13 @@ class Resumable(BaseAlgorithm):
         """Go on from a checkpoint to the end of its run's budget, and keep checkpointing as that run did.
 
         :param path: the checkpoint, or its folder
-        :param env: an environment like the run's, wrappers included
+        :param env: an environment like the run's, wrappers included, or its id
         :param callback: any other callbacks
         :param progress_bar: whether to show one
         :param device: the device to go on with
         :param kwargs: arguments to change, as for ``load``
         """
-        model = cls.load(find_checkpoint(path), env, device, **kwargs)
+        model = cls.load(find_checkpoint(path), maybe_make_env(env, verbose=0), device, **kwargs)
         model.restore_run(path)
         return model.finish(callback, progress_bar=progress_bar)
 

@@ -177,3 +177,9 @@ def test_a_large_buffer_is_written_and_read_without_a_second_copy(tmp_path):
         faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         resumed.replay_buffer.observations._grow(1)
         assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults < 0.2 * n_bytes / resource.getpagesize()
+
+
+@pytest.mark.parametrize("algorithm", [Rainbow, RNDPPO])
+def test_a_run_on_an_id_resumes_on_that_id(algorithm, tmp_path):
+    make(algorithm, "CartPole-v1").learn(128, [Checkpoints(tmp_path), ConvertCallback(stop_at(70))])
+    assert_same(algorithm.resume(tmp_path, "CartPole-v1"), make(algorithm, "CartPole-v1").learn(128))
