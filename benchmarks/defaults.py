@@ -1,4 +1,9 @@
-"""Train each class with no config at all on small tasks, and score it. See docs/choosing.md."""
+"""Train each class with no config at all on small tasks, and score it. Arguments replace the tasks.
+
+See docs/choosing.md.
+"""
+
+import sys
 
 import torch as th
 from stable_baselines3.common.env_util import make_vec_env
@@ -7,7 +12,7 @@ from table import print_row
 
 from sb3_horizon import C51, HDQN, RNDPPO, Rainbow
 
-TASKS = ("CartPole-v1", "Acrobot-v1")
+TASKS = sys.argv[1:] or ["CartPole-v1", "Acrobot-v1"]
 SEEDS = (1, 2, 3)
 N_STEPS, N_EPISODES, N_EVALUATION_ENVS, EVALUATION_SEED = 50_000, 100, 25, 1000
 

@@ -10,6 +10,7 @@ from ray._private import ray_constants
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 LOCAL = "local"
+MOST_INLINE_BYTES = 1_000_000  # Ray sends anything over 100 KB, such as a few images, through its slower object store
 
 
 def connect(address: str | None = None) -> None:
@@ -21,6 +22,7 @@ def connect(address: str | None = None) -> None:
         # Whoever reaches Ray's ports can run code. On Linux, only this switch keeps them off the network.
         os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_max_direct_call_object_size", str(MOST_INLINE_BYTES))
     try:
         ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
     except (ConnectionError, ValueError) as error:
