@@ -1,4 +1,4 @@
-"""Train Horizon-DQN on 2048 for about a minute, and print its score."""
+"""Train Horizon-DQN on 2048 for a minute or two, and print its score."""
 
 import argparse
 
