@@ -25,6 +25,7 @@ CartPole-v1:
     - tests.zoo.test_resuming.Stop
 """
 OWN = {"hdqn": "train_freq: 8", "rnd_ppo": "n_steps: 32"}
+# CartPole-v0 has no entry in hyperparams, so tests on it get the plain defaults.
 
 
 class Stop(BaseCallback):
@@ -71,9 +72,9 @@ def test_a_plain_model_keeps_its_schedules_only_if_it_is_unfinished(zoo, monkeyp
         return ["-n", "200", "-params", "n_envs:1", "learning_rate:'lin_1e-3'", f"callback:'{__name__}.{callback}'"]
 
     monkeypatch.setenv("STOP", stop)
-    _, folder = zoo("c51", "Acrobot-v1", *command("Stop"))
+    _, folder = zoo("c51", "CartPole-v0", *command("Stop"))
     Rates.seen.clear()
-    model, _ = zoo("c51", "Acrobot-v1", "--trained-agent", str(folder / "Acrobot-v1.zip"), *command("Rates"))
+    model, _ = zoo("c51", "CartPole-v0", "--trained-agent", str(folder / "CartPole-v0.zip"), *command("Rates"))
     assert Rates.seen[0] == pytest.approx(first_rate, rel=0.02)
     assert model.num_timesteps == last_step
 
@@ -101,7 +102,7 @@ class SpoilsFirstTrial(BaseCallback):
 def test_a_loss_that_is_not_finite_prunes_only_its_trial(zoo):
     callbacks = f"callback:['sb3_horizon.Checkpoints','{__name__}.SpoilsFirstTrial']"
     study = ["-optimize", "--n-trials", "2", "--storage", "sqlite:///study.db", "--study-name", "s", "--no-optim-plots"]
-    zoo("rainbow", "Acrobot-v1", "-n", "400", *study, "--eval-episodes", "1", "-params", callbacks, load=False)
+    zoo("rainbow", "CartPole-v0", "-n", "400", *study, "--eval-episodes", "1", "-params", callbacks, load=False)
     states = [trial.state.name for trial in optuna.load_study(study_name="s", storage="sqlite:///study.db").trials]
     assert states == ["PRUNED", "COMPLETE"]
 
@@ -109,11 +110,11 @@ def test_a_loss_that_is_not_finite_prunes_only_its_trial(zoo):
 def test_a_complete_run_is_left_alone_by_what_starts_from_its_snapshots(zoo):
     keeping = "callback:[{'sb3_horizon.Checkpoints':{'every_steps':100,'keep':2}}]"
     command = ["-n", "200", "--eval-freq", "200", "--eval-episodes", "1", "-params", "n_envs:1"]
-    first, folder = zoo("c51", "Acrobot-v1", *command, keeping)
+    first, folder = zoo("c51", "CartPole-v0", *command, keeping)
     before = {path: path.read_bytes() for path in folder.glob("*.*")}
-    tuned, _ = zoo("c51", "Acrobot-v1", "--trained-agent", str(folder / "best_model.zip"), *command)
+    tuned, _ = zoo("c51", "CartPole-v0", "--trained-agent", str(folder / "best_model.zip"), *command)
     assert tuned._n_updates > 1.5 * first._n_updates
-    branch, other = zoo("c51", "Acrobot-v1", "--trained-agent", str(folder / "checkpoint-1.zip"), *command)
+    branch, other = zoo("c51", "CartPole-v0", "--trained-agent", str(folder / "checkpoint-1.zip"), *command)
     assert_same(branch, first)
     assert (other / "checkpoint.zip").exists()
     assert {path: path.read_bytes() for path in folder.glob("*.*")} == before
