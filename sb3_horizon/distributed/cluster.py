@@ -10,7 +10,7 @@ from ray._private import ray_constants
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 LOCAL = "local"
-MOST_INLINE_BYTES = 1_000_000  # Ray sends anything over 100 KB, such as a few images, through its slower object store
+MOST_INLINE_BYTES = 1_000_000  # past its usual 100 KB, which a few images fill, Ray uses its slower object store
 
 
 def connect(address: str | None = None) -> None:
