@@ -30,3 +30,4 @@ sb3_horizon/MarioPixels-v0: &paper
 sb3_horizon/MarioFeatures-v0:
   <<: *paper
   policy: MlpPolicy
+  norm: null

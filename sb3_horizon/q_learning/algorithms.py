@@ -34,8 +34,10 @@ class C51(QLearner):
     __init__ = with_defaults(
         QLearner.__init__,
         distribution="categorical",
-        learning_rate=5e-4,
-        target_update_interval=500,
+        norm="auto",
+        learning_rate=2.5e-4,
+        batch_size=128,
+        target_update_interval=100,  # one-step targets carry a reward back by one step for each of these
     )
 
 
@@ -50,6 +52,9 @@ class Rainbow(QLearner):
         n_steps=3,
         prioritized_replay=True,
         kl_priorities=True,
+        learning_rate=5e-4,
+        batch_size=32,
+        target_update_interval=500,
     )
 
 
@@ -68,4 +73,5 @@ class HDQN(QLearner):
         noisy_torso=True,
         noise_std=0.1,  # noise in every layer adds up, and at 0.5 it drowns what the LSTM should remember
         kl_priorities=False,
+        norm=None,
     )

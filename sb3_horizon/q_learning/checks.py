@@ -80,8 +80,8 @@ def check_arguments(model: Any) -> None:
     if model.distribution == "categorical" and model.n_atoms < 2:
         raise ValueError("A categorical head needs n_atoms of at least 2.")
     _check_decay(model)
-    if model.norm not in NORMS:
-        raise ValueError(f"norm must be one of {NORMS}, not {model.norm!r}")
+    if model.norm not in ("auto", *NORMS):
+        raise ValueError(f"norm must be 'auto' or one of {NORMS}, not {model.norm!r}")
     if model.norm == "batch" and model.batch_size == 1:
         raise ValueError("norm='batch' needs a batch_size of at least 2.")
     if model.munchausen_tau == 0 or model.dropout == 1:

@@ -84,7 +84,8 @@ class QLearner(Collector):
     :param munchausen: whether targets are Munchausen's: soft, and with the log-policy added to the reward
     :param munchausen_alpha: the weight of that log-policy
     :param munchausen_tau: the soft policy's temperature, in the units of the reward
-    :param norm: ``"layer"``, ``"batch"`` or ``"spectral"`` normalisation in ``net_arch`` and ``head_arch``
+    :param norm: ``"layer"``, ``"batch"`` or ``"spectral"`` normalisation in ``net_arch`` and ``head_arch``.
+        ``"auto"`` is ``"layer"`` in the default MLP, and None in layers that you or a game's policy chose.
     :param dropout: the share of those layers' units that trained steps drop
     :param weight_decay: the optimiser's. With Adam it is decoupled, as in AdamW.
     :param n_episodes: a budget in episodes for each call of ``learn``
@@ -108,6 +109,7 @@ class QLearner(Collector):
         "ImpalaPolicy": ImpalaPolicy,
     }
     family = "QLearner"
+    _implied_arguments: ClassVar[dict[str, Any]] = {"norm": None}
     _stacks: dict[str, Stacks] | None = None
 
     def __init__(

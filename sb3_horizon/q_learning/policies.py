@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -88,6 +89,8 @@ class QPolicy(BasePolicy):
         )
         if net_arch is None:
             net_arch = [] if is_nature else self.default_net_arch
+        if parts.norm == "auto":
+            parts = replace(parts, norm="layer" if net_arch is QPolicy.default_net_arch else None)
         self.net_arch, self.activation_fn = list(net_arch), activation_fn
         self.net_args: dict[str, Any] = {
             "parts": parts,

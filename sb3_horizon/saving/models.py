@@ -39,6 +39,7 @@ class Resumable(BaseAlgorithm):
     """
 
     family: ClassVar[str]  # classes of one family load each other's files
+    _implied_arguments: ClassVar[dict[str, Any]] = {}  # what a file means by lacking one, if not its default
     # Attributes that say where the environments are. They only hold together with the environments' own state.
     _episode_attributes: ClassVar[tuple[str, ...]] = ("_last_obs", "_last_episode_starts", "_last_original_obs")
     _run_id: str | None = None  # tells this run's checkpoints from another's
@@ -106,8 +107,9 @@ class Resumable(BaseAlgorithm):
 
     @classmethod
     def load(cls: type[SelfResumable], path: Target, *args: Any, **kwargs: Any) -> SelfResumable:
-        cls._check_file(path)
-        return super().load(path, *args, **kwargs)
+        saved = cls._check_file(path)
+        implied = {name: value for name, value in cls._implied_arguments.items() if name not in saved}
+        return super().load(path, *args, **implied | kwargs)
 
     def set_parameters(self, load_path_or_dict: Any, *args: Any, **kwargs: Any) -> None:
         if not isinstance(load_path_or_dict, dict):
@@ -120,9 +122,11 @@ class Resumable(BaseAlgorithm):
             self.policy = policy
 
     @classmethod
-    def _check_file(cls, path: Target) -> None:
+    def _check_file(cls, path: Target) -> set[str]:
+        """Refuse a file that this class cannot load, or give the names of the attributes in it."""
         with reading(path, "zip", "model") as archive:
-            stamp = json.loads(archive.read("data")).get(STAMP, {}) if "data" in archive.namelist() else {}
+            data = json.loads(archive.read("data")) if "data" in archive.namelist() else {}
+            stamp = data.get(STAMP, {})
             check_format(stamp.get("format"), path, "model")
             for name in archive.namelist():
                 if name.endswith(".pth"):  # torch reads these out of order, which skips their checksums
@@ -131,6 +135,7 @@ class Resumable(BaseAlgorithm):
                             pass
         if stamp["family"] != cls.family:
             raise ValueError(f"{path} holds a model of the {stamp['family']} family, which {cls.__name__} is not in.")
+        return set(data)
 
     def _write_checkpoint(self, file: Any, settings: dict[str, Any]) -> None:
         if not all(weight.isfinite().all() for weight in self.policy.parameters()):

@@ -112,3 +112,23 @@ def test_an_extractors_linear_layers_keep_their_hooks_and_buffers(algorithm):
 
     model = algorithm("MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": Muted}).learn(120)
     assert not model.q_net.features_extractor(th.ones(1, 4)).any()
+
+
+@pytest.mark.parametrize(
+    ("policy", "space", "options", "n_norms"),
+    [
+        ("MlpPolicy", VECTOR, {}, 2),
+        ("MlpPolicy", VECTOR, {"net_arch": [64, 64]}, 0),
+        ("CnnPolicy", PIXELS, {}, 0),
+    ],
+)
+def test_only_the_default_mlp_is_normalised_unasked(policy, space, options, n_norms, tmp_path):
+    model = Rainbow(policy, Anything(space), policy_kwargs=options)
+    model.policy.save(tmp_path / "policy")
+    for each in (model.policy, type(model.policy).load(tmp_path / "policy")):
+        assert sum(isinstance(layer, nn.LayerNorm) for layer in each.q_net.modules()) == n_norms
+
+
+def test_a_file_that_names_no_norm_has_none(tmp_path):
+    Rainbow("MlpPolicy", Anything(VECTOR), norm=None).save(tmp_path / "model", exclude=["norm"])
+    assert Rainbow.load(tmp_path / "model").norm is None
