@@ -26,6 +26,7 @@ CHOICES = {
     "dropout": [0, 0.1],
     "weight_decay": [0, 0.1],
     "exploration_spread": [0, 7],
+    "exploration_hold": [1, 5],
     "precision": ["float32", "bfloat16"],
     "n_steps": [1, 2, 9],
     "tau": [1.0, 0.1],

@@ -34,6 +34,7 @@ RANGES = {
     "v_min": (-math.inf, math.inf),
     "v_max": (-math.inf, math.inf),
     "exploration_spread": (0, math.inf),
+    "exploration_hold": (1, math.inf),
     "munchausen_tau": (0, math.inf),
     "weight_decay": (0, math.inf),
     "munchausen_alpha": (0, 1),
@@ -46,7 +47,7 @@ RANGES = {
 }
 OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
 COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
-COUNTS |= {"gradient_steps", "target_update_interval"}
+COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold"}
 
 
 class ActionSpaceError(ValueError, AssertionError):

@@ -25,7 +25,7 @@ from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
-from sb3_horizon.q_learning.exploration import spread_epsilon
+from sb3_horizon.q_learning.exploration import hold_random_actions, spread_epsilon
 from sb3_horizon.q_learning.storage import ReplayOwner
 from sb3_horizon.replay.observations import get_rows, map_parts, set_rows
 from sb3_horizon.replay.sampling import Sampling
@@ -46,6 +46,7 @@ class Collector(ReplayOwner):
     n_episodes: int | None
     exploration_rate: float
     exploration_spread: float
+    exploration_hold: int
     intrinsic_coef: float
     novelty: Novelty | None
     _rng: np.random.Generator
@@ -55,8 +56,9 @@ class Collector(ReplayOwner):
     # The recurrent states, (n_envs, views, ...), before and after the step under way.
     _last_states: np.ndarray | None = None
     _next_states: np.ndarray | None = None
+    _holds: np.ndarray | None = None  # the random actions that are being held
     _collected = (0, 0)  # the steps and episodes of a rollout that a callback stopped
-    _episode_attributes = (*ReplayOwner._episode_attributes, "_last_states")
+    _episode_attributes = (*ReplayOwner._episode_attributes, "_last_states", "_holds")
     _next_capacity_check = math.inf  # a size of replay
 
     def learn(
@@ -101,7 +103,8 @@ class Collector(ReplayOwner):
         return super()._budget_left() | {"total_episodes": episodes}
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_last_states", "_next_states", "_collected", "_next_capacity_check"]
+        under_way = ["_last_states", "_next_states", "_holds", "_collected", "_next_capacity_check"]
+        return [*super()._excluded_save_params(), *under_way]
 
     def _sampling(self) -> Sampling:
         novelty = self.novelty
@@ -131,7 +134,7 @@ class Collector(ReplayOwner):
         )
         if resets:
             self._last_original_obs = self._normalization.raw_observations(self._last_obs)
-            self._last_states = None
+            self._last_states = self._holds = None
             check_finite("an observation", self._last_obs, self.num_timesteps)
         if total_timesteps > 0:
             self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
@@ -180,16 +183,27 @@ class Collector(ReplayOwner):
         self._step_unfinished = True
         rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
         epsilon = spread_epsilon(rate, self.exploration_spread, n_envs) if self.exploration_spread else rate
-        core = self.policy.q_net.core
+        core, holding = self.policy.q_net.core, self.exploration_hold > 1
         with without_gradients(), self.policy.rounding:
             observations = map_parts(self._tensor, self._last_obs)
             if core is None:
-                indices, _ = self.policy.act(observations, None, True, epsilon)
+                indices, _ = self.policy.act(observations, None, True, 0.0 if holding else epsilon)
             else:
-                indices = self._act_and_remember(core, observations, epsilon)
+                indices = self._act_and_remember(core, observations, 0.0 if holding else epsilon)
         actions = indices.cpu().numpy()
+        if holding:
+            actions = self._hold_some(actions, observations, epsilon)
         start = self.action_space.start
         return actions + start if start else actions, actions
+
+    def _hold_some(self, actions: np.ndarray, observations: PyTorchObs, epsilon: float | list[float]) -> np.ndarray:
+        if self._holds is None:
+            self._holds = np.zeros((2, self.n_envs), np.int64)
+        self._holds[:, self._last_episode_starts] = 0
+        mask = self.policy.legal_actions(observations)
+        legal = np.ones((self.n_envs, self.policy.n_actions), bool) if mask is None else mask.numpy(force=True)
+        held = hold_random_actions(self._holds, legal, epsilon, self.exploration_hold, self._rng)
+        return np.where(held < 0, actions, held)
 
     def _act_and_remember(self, core: LSTMCore, observations: PyTorchObs, epsilon: float | list[float]) -> th.Tensor:
         n_envs, n_views = self.n_envs, len(self._views)

@@ -1,4 +1,4 @@
-"""Schedules for epsilon."""
+"""Epsilon: its schedules, and the random actions that it starts."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ DQN_INITIAL_EPS, DQN_FINAL_EPS = 1.0, 0.05
 DECAYS = ("linear", "exponential", "sinusoidal", "reward")
 N_WAVES = 4
 N_RUNGS = 100
+HOLD_EXPONENT = 2  # the chance of holding for n steps falls as this power of n
 
 
 @dataclass(frozen=True)
@@ -91,3 +92,21 @@ def epsilon_schedule(
 def spread_epsilon(epsilon: float, spread: float, n_envs: int) -> list[float]:
     """One for each environment, from ``epsilon`` down to its power ``1 + spread``, as in Ape-X."""
     return [epsilon ** (1 + spread * env / max(n_envs - 1, 1)) for env in range(n_envs)]
+
+
+def hold_random_actions(
+    holds: np.ndarray, legal: np.ndarray, epsilon: float | list[float], longest: int, rng: np.random.Generator
+) -> np.ndarray:
+    """One step of εz-greedy (Dabney et al., 2021). Gives each environment's random action, or -1 where it has none.
+
+    :param holds: (2, n_envs), changed in place: the held actions, and the steps that are left of each
+    :param legal: (n_envs, actions). An action is let go once it is illegal.
+    """
+    actions, steps_left = holds
+    steps_left[~legal[np.arange(len(legal)), actions]] = 0
+    begins = (steps_left == 0) & (rng.random(len(legal)) < epsilon)
+    actions[begins] = np.where(legal[begins], rng.random(legal[begins].shape), -1).argmax(axis=1)
+    steps_left[begins] = rng.zipf(HOLD_EXPONENT, begins.sum()).clip(max=longest)
+    is_held = steps_left > 0
+    steps_left -= is_held
+    return np.where(is_held, actions, -1)

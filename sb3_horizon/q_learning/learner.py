@@ -81,6 +81,7 @@ class QLearner(Collector):
         ``"reward"``; or a rate for each transition, at which epsilon falls exponentially whatever the budget
     :param exploration_returns: for ``"reward"``, the returns that earn epsilon's first and its last step down
     :param exploration_spread: the environments' epsilons range from the schedule's down to its power of 1 plus this
+    :param exploration_hold: the most steps that a random action is held for
     :param munchausen: whether targets are Munchausen's: soft, and with the log-policy added to the reward
     :param munchausen_alpha: the weight of that log-policy
     :param munchausen_tau: the soft policy's temperature, in the units of the reward
@@ -162,6 +163,7 @@ class QLearner(Collector):
         exploration_decay: str | float = "linear",
         exploration_returns: tuple[float, float] | None = None,
         exploration_spread: float = 0.0,
+        exploration_hold: int = 1,
         munchausen: bool = False,
         munchausen_alpha: float = 0.9,
         munchausen_tau: float = 0.03,
@@ -228,6 +230,7 @@ class QLearner(Collector):
         self.exploration_decay = exploration_decay
         self.exploration_returns = exploration_returns
         self.exploration_spread = exploration_spread
+        self.exploration_hold = exploration_hold
         self.munchausen = munchausen
         self.munchausen_alpha = munchausen_alpha
         self.munchausen_tau = munchausen_tau

@@ -52,6 +52,11 @@ def test_one_fixed_sequence_reaches_the_flag_with_the_same_positions_and_rewards
     assert zlib.crc32(repr((positions, rewards)).encode()) == 780689969
 
 
+def test_a_flag_reward_comes_once_and_is_not_clipped():
+    plain, rewarded = (play(MarioTilesEnv(flag_reward=reward), TO_THE_FLAG)[0] for reward in (0, 1000))
+    assert rewarded == [*plain[:-1], plain[-1] + 1000]
+
+
 def test_a_death_costs_fifteen_and_ends_the_episode():
     env = MarioTilesEnv()
     rewards, infos, end = play(env, [RUN] * 100)
@@ -276,6 +281,7 @@ def test_the_bonus_sees_the_newest_of_the_four_screens():
         ({"actions": "all"}, "actions must be"),
         ({"graphics": "v3"}, "graphics must be"),
         ({"sticky": 25}, "sticky must be"),
+        ({"flag_reward": -1}, "flag_reward must be"),
     ],
 )
 def test_a_bad_argument_is_refused_by_name(kwargs, message):

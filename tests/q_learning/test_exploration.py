@@ -4,6 +4,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3_horizon import QLearner
+from sb3_horizon.q_learning.exploration import hold_random_actions
 from tests.envs import Counter
 
 BY_REWARD = {"exploration_decay": "reward", "exploration_final_eps": 0, "gradient_steps": 0}
@@ -42,3 +43,25 @@ def test_each_environment_has_its_own_epsilon():
     model.q_net.streams.last_layers[0].bias.data[0] = 9
     actions = model.learn(4500).replay_buffer.actions[:4500].reshape(-1, 3)
     np.testing.assert_allclose(2 * actions.mean(axis=0), [0.5, 0.25, 0.125], atol=0.05)
+
+
+def test_random_actions_are_held_for_a_heavy_tailed_time_while_they_are_legal():
+    rng, n_envs = np.random.default_rng(0), 20_000
+    holds, legal = np.zeros((2, n_envs), int), np.tile([True, False, True], (n_envs, 1))
+    steps = np.array([hold_random_actions(holds, legal, epsilon, 4, rng) for epsilon in (1, 0, 0, 0, 0)])
+    assert set(steps[0]) == {0, 2}
+    assert ((steps == steps[0]) | (steps == -1)).all()
+    longer = 1 - np.cumsum([0, 1, 1 / 4, 1 / 9]) * 6 / np.pi**2
+    np.testing.assert_allclose((steps >= 0).mean(axis=1), [*longer, 0], atol=0.01)
+
+    hold_random_actions(holds, legal, 1, 4, rng)
+    assert (hold_random_actions(holds, ~legal, 0, 4, rng) == -1).all()
+
+
+def test_a_held_action_ends_with_its_episode():
+    rates = {"exploration_initial_eps": 1, "exploration_final_eps": 1, "exploration_hold": 1000}
+    model = QLearner("MlpPolicy", Counter(), gradient_steps=0, seed=0, **rates).learn(8000)
+    actions = model.replay_buffer.actions[:8000].ravel()
+    repeats, is_first = actions[1:] == actions[:-1], np.arange(1, 8000) % Counter().length == 0
+    assert repeats[is_first].mean() == pytest.approx(0.5, abs=0.03)
+    assert repeats[~is_first].mean() > 0.7

@@ -29,6 +29,7 @@ RUNS = {
         {"precision": "bfloat16", "batch_size": 256, "policy_kwargs": {"net_arch": [128] * 2}},
     ),
     "by episodes": (QLearner, lambda: cartpoles(1), {"train_freq": (2, "episode"), "gradient_steps": -1}),
+    "held actions": (QLearner, cartpoles, {"exploration_hold": 20, "exploration_final_eps": 0.9}),
     "normalised stacks": (Rainbow, lambda: VecFrameStack(VecNormalize(make_vec_env("Acrobot-v1", 2)), 2), {}),
     "time limits": (C51, lambda: make_vec_env("MountainCar-v0", 1, env_kwargs={"max_episode_steps": 45}), {}),
     "gSDE": (RNDPPO, lambda: VecNormalize(make_vec_env("Pendulum-v1", 2)), {"use_sde": True}),

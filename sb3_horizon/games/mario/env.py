@@ -22,7 +22,13 @@ BUTTONS = (0, RIGHT, RIGHT | A, RIGHT | B, RIGHT | A | B, A, LEFT, LEFT | A, LEF
 ACTION_SETS = {"complex": 12, "simple": 7, "right": 5}
 DEATH_PENALTY = REWARD_LIMIT = 15
 FRAMES_PER_SECOND = 60
-RANGES = {"frame_skip": (1, math.inf), "noop_max": (0, 600), "sticky": (0, 1), "patience": (1, math.inf)}
+RANGES = {
+    "frame_skip": (1, math.inf),
+    "noop_max": (0, 600),
+    "sticky": (0, 1),
+    "patience": (1, math.inf),
+    "flag_reward": (0, math.inf),
+}
 
 
 class MarioEnv(gym.Env[Any, int], ABC):
@@ -39,6 +45,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
     :param sticky: the chance, in each frame, that the last frame's buttons stay held
     :param patience: the steps without a new farthest position that truncate an episode, or None
     :param render_mode: ``"human"`` or ``"rgb_array"``, both of which show the real screen
+    :param flag_reward: added for clearing a stage, after the clipping
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -56,12 +63,14 @@ class MarioEnv(gym.Env[Any, int], ABC):
         sticky: float = 0.0,
         patience: int | None = 150,
         render_mode: str | None = None,
+        flag_reward: float = 0.0,
     ) -> None:
         check_render_mode(render_mode)
         if actions not in ACTION_SETS:
             raise ValueError(f"actions must be one of {tuple(ACTION_SETS)}, not {actions!r}")
         self.stages = choose_stages(stages, held_out, play_held_out)
         self.frame_skip, self.noop_max, self.sticky, self.patience = frame_skip, noop_max, sticky, patience
+        self.flag_reward = flag_reward
         check_ranges(self, RANGES, optional={"patience"}, counts={"frame_skip", "noop_max", "patience"})
         self.observation_space, self.action_space = self._make_space(), spaces.Discrete(ACTION_SETS[actions])
         self.metadata = {**self.metadata, "render_fps": max(FRAMES_PER_SECOND // self.frame_skip, 1)}
@@ -104,6 +113,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
         moved, ticks = self._hold(BUTTONS[int(action)])
         died, cleared, terminated = game.is_dying, game.has_cleared_stage, game.is_over
         reward = min(max(moved - ticks - DEATH_PENALTY * died, -REWARD_LIMIT), REWARD_LIMIT)
+        reward += self.flag_reward * cleared
 
         is_new_scene = not terminated and (died or not game.is_playable)
         if is_new_scene:
