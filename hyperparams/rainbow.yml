@@ -132,8 +132,11 @@ sb3_horizon/MarioFeatures-v0:
 sb3_horizon/MarioPixels-v0:
   <<: *mario
   policy: CnnPolicy
-  n_timesteps: !!float 1e6
-  learning_rate: lin_2.5e-4
-  batch_size: 64
+  n_envs: 16
+  n_timesteps: 2e5
+  learning_rate: lin_5e-4
   gradient_steps: 1
-  target_update_interval: 4000
+  target_update_interval: 1600
+  gamma: 0.95
+  n_atoms: 21
+  norm: layer

@@ -4,9 +4,9 @@
 
 algo: rainbow
 env: sb3_horizon/MarioTiles-v0
-params: {n_timesteps: 2e4}
+params: {n_timesteps: 4e4}
 seeds: [1, 2]
-evaluation_episodes: 8
+evaluation_episodes: 20
 variants:
   double DQN:
     params: &base {dueling: false, noisy: false, prioritized_replay: false, n_steps: 1, distribution: scalar}

@@ -3,9 +3,9 @@
 #   sb3-horizon study study_files/mario_views.yml
 
 algo: rainbow
-params: {n_timesteps: 2e4}
+params: {n_timesteps: 4e4}
 seeds: [1, 2]
-evaluation_episodes: 8
+evaluation_episodes: 20
 variants:
   tiles: {env: sb3_horizon/MarioTiles-v0}
   features: {env: sb3_horizon/MarioFeatures-v0}
