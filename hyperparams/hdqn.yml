@@ -75,7 +75,7 @@ CartPoleNoVel-v1:
   policy: MlpPolicy
   normalize: {norm_reward: false}
   n_envs: 8
-  n_timesteps: 2.5e4
+  n_timesteps: 5e4
   learning_rate: lin_7e-3
   buffer_size: 8000
   learning_starts: 500

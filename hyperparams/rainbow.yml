@@ -45,11 +45,13 @@ Acrobot-v1:
   n_timesteps: 5e4
   learning_rate: lin_3e-3
   learning_starts: 500
-  target_update_interval: 100
-  n_steps: 2
+  gradient_steps: 2
+  target_update_interval: 50
+  n_steps: 1
   n_atoms: 51
-  exploration_initial_eps: 0.3
-  exploration_final_eps: 0.1  # with less, it settles for a slower swing
+  exploration_initial_eps: 0.6
+  exploration_final_eps: 0.5  # with less, it settles for a slower swing
+  exploration_spread: 3
 
 MountainCar-v0:
   <<: *small

@@ -5,7 +5,7 @@
 algo: rainbow
 env: sb3_horizon/MarioTiles-v0
 conf_file: zoo_configs/mario_long.yml
-seeds: [1, 2]
+seeds: [1]
 variants:
   1-1:
   8-3: {env_kwargs: {stages: 8-3}, params: {n_timesteps: 8e5}}

@@ -19,7 +19,7 @@ sb3_horizon/MarioTiles-v0:
   n_steps: 4
   n_atoms: 21
   norm: layer
-  exploration_initial_eps: 0.5  # noise alone never found the long jump in 1-3
+  exploration_initial_eps: 0.5  # noise alone did not find the long jump in 1-3
   exploration_final_eps: 0.1
   exploration_fraction: 0.9
   exploration_spread: 7

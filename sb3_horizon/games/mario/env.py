@@ -112,8 +112,8 @@ class MarioEnv(gym.Env[Any, int], ABC):
         game = self.game
         moved, ticks = self._hold(BUTTONS[int(action)])
         died, cleared, terminated = game.is_dying, game.has_cleared_stage, game.is_over
-        reward = min(max(moved - ticks - DEATH_PENALTY * died, -REWARD_LIMIT), REWARD_LIMIT)
-        reward += self.flag_reward * cleared
+        clipped = min(max(moved - ticks - DEATH_PENALTY * died, -REWARD_LIMIT), REWARD_LIMIT)
+        reward = clipped + self.flag_reward * cleared
 
         is_new_scene = not terminated and (died or not game.is_playable)
         if is_new_scene:
