@@ -35,11 +35,13 @@ def connect(address: str | None = None) -> None:
 def core_places() -> list[dict[str, Any]]:
     """Ray's options for an actor on each core of the cluster. Any first few are spread over the nodes by their sizes.
 
-    They reserve nothing, or there would be no room for a second ``VecEnv``, such as the zoo's for evaluation.
+    They reserve no core, or there would be no room for a second ``VecEnv``, such as the zoo's for evaluation. They do
+    ask for a byte, since Ray puts an actor that asks for nothing on a random node.
     """
     sizes = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]}
     cores = sorted((core / size, node) for node, size in sizes.items() for core in range(size))
-    return [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for _, node in cores] or [{}]
+    strategies = [NodeAffinitySchedulingStrategy(node, soft=True) for _, node in cores]
+    return [{"scheduling_strategy": strategy, "memory": 1} for strategy in strategies] or [{}]
 
 
 def count_room(options: dict[str, Any]) -> int:

@@ -106,6 +106,7 @@ def test_a_vec_env_acts_as_a_local_one_and_outlives_its_workers(cluster):
     with pytest.warns(RuntimeWarning, match="environments 0 to 1 died"):
         assert len(env.get_attr("left")) == 3  # which a reset sets
     assert [info.get("lost_step") for info in env.step(actions)[3]] == [True, True, None]
+    assert tuple(node for node, _ in env.env_method("where")) == nodes  # both replacements kept their places
     with pytest.raises(ValueError, match="room for 0 actors"):
         RayVecEnv([Anything], actor_options={"num_gpus": 1})
     env.set_attr("level", -1, indices=0)

@@ -14,7 +14,7 @@ from tests.envs import OBSERVATION_SPACES, Counter
 
 @pytest.fixture
 def network():
-    return Rainbow("MlpPolicy", "CartPole-v1", v_min=0, v_max=9).q_net
+    return Rainbow("MlpPolicy", "CartPole-v1", v_min=0, v_max=9, norm=None).q_net
 
 
 def test_hooks_still_fire(network):
