@@ -45,7 +45,9 @@ class Rainbow(QLearner):
     """Rainbow (Hessel et al., 2018). It takes the arguments of :class:`QLearner`."""
 
     __init__ = with_defaults(
-        C51.__init__,
+        QLearner.__init__,
+        distribution="categorical",
+        norm="auto",
         double_q=True,
         dueling=True,
         noisy=True,
@@ -53,7 +55,6 @@ class Rainbow(QLearner):
         prioritized_replay=True,
         kl_priorities=True,
         learning_rate=5e-4,
-        batch_size=32,
         target_update_interval=500,
     )
 

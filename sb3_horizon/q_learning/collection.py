@@ -184,12 +184,13 @@ class Collector(ReplayOwner):
         rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
         epsilon = spread_epsilon(rate, self.exploration_spread, n_envs) if self.exploration_spread else rate
         core, holding = self.policy.q_net.core, self.exploration_hold > 1
+        for_one_step = 0.0 if holding else epsilon
         with without_gradients(), self.policy.rounding:
             observations = map_parts(self._tensor, self._last_obs)
             if core is None:
-                indices, _ = self.policy.act(observations, None, True, 0.0 if holding else epsilon)
+                indices, _ = self.policy.act(observations, None, True, for_one_step)
             else:
-                indices = self._act_and_remember(core, observations, 0.0 if holding else epsilon)
+                indices = self._act_and_remember(core, observations, for_one_step)
         actions = indices.cpu().numpy()
         if holding:
             actions = self._hold_some(actions, observations, epsilon)
