@@ -12,6 +12,7 @@ EMPTY = -1
 MIN_FRAME_BYTES = 256
 MAX_FRAMES = 32
 GROWTH = 1 / 64
+MIN_GROWTH_BYTES = 16_384
 
 
 class FrameStore:
@@ -57,7 +58,7 @@ class FrameStore:
 
     def _grow(self, at_least: int) -> None:
         size, width = self.frames.shape
-        extra = max(at_least, int(size * GROWTH))
+        extra = max(at_least, int(size * GROWTH), MIN_GROWTH_BYTES // max(width, 1))
         # Resizing in place lets the allocator move pages rather than hold two copies. No view of `frames` is kept.
         owner = self.frames.base if isinstance(self.frames.base, np.ndarray) else self.frames  # loading gives a view
         self.frames = np.require(owner, requirements=["OWNDATA"])
