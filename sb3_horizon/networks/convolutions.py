@@ -9,7 +9,7 @@ from sb3_horizon.networks.precision import Rounding
 from sb3_horizon.networks.shortcuts import Layers
 
 PLAIN_LAYERS = {nn.Conv2d, nn.ReLU, nn.MaxPool2d, nn.AvgPool2d}
-MIN_ROUNDED_PIXELS = 50_000  # in a batch. Below this, converting costs what it saves.
+MIN_LARGE_PIXELS = 50_000  # in a batch. Below this, another type or layout costs what it saves.
 MAX_STACKED_CHANNELS = 8
 
 
@@ -18,11 +18,15 @@ class Convolutions(Layers):
 
     rounding: Rounding | None = None
 
+    def rounds(self, images: th.Tensor) -> bool:
+        return self.rounding is not None and self.rounding.on and images.numel() >= MIN_LARGE_PIXELS
+
     def forward(self, images: th.Tensor) -> th.Tensor:
-        if self.rounding is not None and self.rounding.on and images.numel() >= MIN_ROUNDED_PIXELS:
+        if self.rounds(images):
             with th.autocast(images.device.type, th.bfloat16):
                 return super().forward(images).float()
-        if th.is_grad_enabled() and images.dim() == 4 and images.shape[1] <= MAX_STACKED_CHANNELS:
+        is_stack = images.dim() == 4 and images.shape[1] <= MAX_STACKED_CHANNELS
+        if is_stack and th.is_grad_enabled() and images.stride(1) != 1:
             # The first layer's gradient takes a quarter of the time with the channels last.
             images = th.stack(images.unbind(1), dim=-1).permute(0, 3, 1, 2)
         return super().forward(images)

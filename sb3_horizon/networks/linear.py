@@ -11,11 +11,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from sb3_horizon.networks.precision import Rounding
-from sb3_horizon.networks.shortcuts import parameter
+from sb3_horizon.networks.shortcuts import is_eager, parameter
 
 Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
 MIN_LARGE_MULTIPLICATIONS = 3_000_000  # below this, overheads outweigh the speed
+MIN_ROUNDED_MULTIPLICATIONS = 8_000_000
 MIN_ROUNDED_ROWS = 32  # with fewer, rounding the weight takes longer than it saves
 # The second factor is repacked at each call. So a weight goes first if it has this many times the batch's rows.
 MIN_ROWS_RATIO_TO_SWAP = 8
@@ -43,7 +44,7 @@ def rounds(n_rows: int, weight: th.Tensor, rounding: Rounding | None) -> bool:
     """Whether a product of so many rows with this weight is done in bfloat16."""
     if rounding is None or not rounding.on:
         return False
-    is_large = n_rows >= MIN_ROUNDED_ROWS and n_rows * weight.numel() >= MIN_LARGE_MULTIPLICATIONS
+    is_large = n_rows >= MIN_ROUNDED_ROWS and n_rows * weight.numel() >= MIN_ROUNDED_MULTIPLICATIONS
     return is_large or weight.dtype is th.bfloat16
 
 
@@ -60,8 +61,7 @@ def _weight_goes_first(inputs: th.Tensor, weight: th.Tensor) -> bool:
 
 def _suits_onednn(inputs: th.Tensor, weight: th.Tensor) -> bool:
     is_plain = inputs.is_cpu and inputs.dtype == weight.dtype == th.float32
-    is_rewritten = th.is_autocast_enabled("cpu") or th.jit.is_tracing() or th.compiler.is_compiling()
-    return HAS_ONEDNN and is_plain and not (is_rewritten or th._C._are_functorch_transforms_active())
+    return HAS_ONEDNN and is_plain and is_eager() and not th.is_autocast_enabled("cpu")
 
 
 def _product(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None) -> th.Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch as th
+from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
 from sb3_horizon.networks.convolutions import PLAIN_LAYERS, Convolutions
@@ -11,9 +12,11 @@ from sb3_horizon.networks.linear import Linear
 from sb3_horizon.networks.noisy import NoisyLinear
 from sb3_horizon.networks.shortcuts import Flattener, InPlaceReLU, Layers
 from sb3_horizon.networks.streams import Streams
+from sb3_horizon.networks.torsos import NatureConvolutions
 
 # Modules that do the same in both modes. Switching a small network costs as much as running it.
 MODELESS = {Linear, NoisyLinear, InPlaceReLU, nn.Flatten, Flattener, Layers, Convolutions, nn.ModuleList, Streams}
+MODELESS |= {nn.Sequential, NatureCNN, NatureConvolutions}
 
 
 def with_modes(*modules: nn.Module) -> list[nn.Module]:

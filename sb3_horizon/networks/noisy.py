@@ -8,8 +8,8 @@ import torch as th
 from torch import nn
 
 from sb3_horizon.networks.linear import Linear, convert_linear_layers, linear, rounds
-from sb3_horizon.networks.noisy_kernel import RoundedNoisyWeight
-from sb3_horizon.networks.shortcuts import parameter
+from sb3_horizon.networks.noisy_kernel import MIN_LARGE_WEIGHTS, NoisyWeight
+from sb3_horizon.networks.shortcuts import is_eager, parameter
 
 # For a batch with fewer rows than a layer's narrower side over this, a second product costs less than a noisy matrix.
 MIN_WIDTH_PER_ROW = 8
@@ -35,7 +35,7 @@ class NoisyLinear(Linear):
     def share(self, factors: Factors, n_rows: int) -> None:
         """Switch one draw on for all rows, by the fastest route for that many."""
         if rounds(n_rows, self.weight, self.rounding) and self.weight.is_cpu:
-            weight = RoundedNoisyWeight.apply(self.weight, self.weight_sigma, *factors)
+            weight = NoisyWeight.apply(self.weight, self.weight_sigma, *factors, th.bfloat16)
             self.draw.parameters = weight, self._noisy_bias(factors[1])
         elif n_rows * MIN_WIDTH_PER_ROW <= min(self.in_features, self.out_features):
             self.draw.factors = factors
@@ -43,7 +43,10 @@ class NoisyLinear(Linear):
             self.draw.parameters = self.noisy_parameters(*factors)
 
     def noisy_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
-        return th.addcmul(self.weight, self.weight_sigma, th.outer(noise_out, noise_in)), self._noisy_bias(noise_out)
+        mean, sigma = self.weight, self.weight_sigma
+        if mean.numel() >= MIN_LARGE_WEIGHTS and mean.is_cpu and mean.dtype is th.float32 and is_eager():
+            return NoisyWeight.apply(mean, sigma, noise_in, noise_out, th.float32), self._noisy_bias(noise_out)
+        return th.addcmul(mean, sigma, th.outer(noise_out, noise_in)), self._noisy_bias(noise_out)
 
     def _noisy_bias(self, noise_out: th.Tensor) -> th.Tensor:
         return self.bias_sigma * noise_out if self.bias is None else th.addcmul(self.bias, self.bias_sigma, noise_out)

@@ -1,33 +1,83 @@
-"""A noisy layer's weight in bfloat16, for the CPU. One pass over memory does what takes torch four, and so does one
+"""A noisy layer's weight, for the CPU. One pass over memory does what takes torch up to four, and so does one
 for the gradient. Layers too large for the caches spend most of their time on those passes.
 """
 
-from typing import Any
+from collections.abc import Container
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
 from numba import njit
 
-DROPPED_BITS = 16  # a bfloat16 is the upper half of a float32
-HALF_OF_LAST_PLACE = 1 << (DROPPED_BITS - 1)
+from sb3_horizon.networks.precision import bits_of, pack, unpack
+
+MIN_LARGE_WEIGHTS = 250_000  # fewer stay in the caches
 
 
-class RoundedNoisyWeight(th.autograd.Function):
-    """``(mean + sigma * outer(noise_out, noise_in)).bfloat16()``."""
+class NoisyGradient(NamedTuple):
+    """The gradients of a layer's mean and sigma, kept as that of its noisy weight."""
+
+    parameters: tuple[th.Tensor, th.Tensor]  # the mean and the sigma
+    factors: tuple[np.ndarray, ...]  # the bits of the weight's gradient, noise_in and noise_out
+
+    def share_out(self) -> tuple[th.Tensor, th.Tensor]:
+        for_mean, for_sigma = (th.empty(part.shape) for part in self.parameters)
+        _share_out(*self.factors, for_mean.numpy(), for_sigma.numpy())
+        return for_mean, for_sigma
+
+    def norm(self) -> float:
+        return _sum_of_squares(*self.factors) ** 0.5
+
+
+# The parameters whose gradients may be held, and the gradients held so far.
+_holding: ContextVar[tuple[Container[th.Tensor], list[NoisyGradient]]] = ContextVar("holding")
+
+
+def backward_holding(loss: th.Tensor, parameters: Container[th.Tensor]) -> list[NoisyGradient]:
+    """``loss.backward()``, but large noisy layers among these parameters get no ``grad``. Theirs are returned."""
+    held: list[NoisyGradient] = []
+    token = _holding.set((parameters, held))
+    try:
+        loss.backward()
+    finally:
+        _holding.reset(token)
+    alone = []
+    for gradient in held:
+        if all(part.grad is None for part in gradient.parameters):
+            alone.append(gradient)
+        else:  # it has another use too, as in a spectral norm or in a tied layer
+            th.autograd.backward(gradient.parameters, gradient.share_out())
+    return alone
+
+
+class NoisyWeight(th.autograd.Function):
+    """``(mean + sigma * outer(noise_out, noise_in)).to(dtype)``, in float32 or bfloat16."""
 
     @staticmethod
-    def forward(ctx: Any, mean: th.Tensor, sigma: th.Tensor, noise_in: th.Tensor, noise_out: th.Tensor) -> th.Tensor:
-        ctx.noise = noise_in.numpy(), noise_out.numpy()
-        weight = th.empty_like(mean, dtype=th.bfloat16)
-        _combine(mean.detach().numpy(), sigma.detach().numpy(), *ctx.noise, weight.view(th.uint16).numpy())
+    def forward(
+        ctx: Any, mean: th.Tensor, sigma: th.Tensor, noise_in: th.Tensor, noise_out: th.Tensor, dtype: th.dtype
+    ) -> th.Tensor:
+        ctx.parameters, ctx.noise = (mean, sigma), (noise_in.numpy(), noise_out.numpy())
+        weight = th.empty_like(mean, dtype=dtype)
+        _combine(mean.detach().numpy(), sigma.detach().numpy(), *ctx.noise, bits_of(weight))
         return weight
 
     @staticmethod
     @th.autograd.function.once_differentiable
-    def backward(ctx: Any, gradient: th.Tensor) -> tuple[th.Tensor | None, ...]:
-        for_mean, for_sigma = th.empty(gradient.shape), th.empty(gradient.shape)
-        _share_out(gradient.contiguous().view(th.uint16).numpy(), *ctx.noise, for_mean.numpy(), for_sigma.numpy())
-        return for_mean, for_sigma, None, None
+    def backward(ctx: Any, for_weight: th.Tensor) -> tuple[th.Tensor | None, ...]:
+        gradient = NoisyGradient(ctx.parameters, (bits_of(for_weight.contiguous()), *ctx.noise))
+        wanted, held = _holding.get(((), []))
+        if for_weight.numel() >= MIN_LARGE_WEIGHTS and all(_can_hold(part, wanted, held) for part in ctx.parameters):
+            held.append(gradient)
+            return None, None, None, None, None
+        return *gradient.share_out(), None, None, None
+
+
+def _can_hold(parameter: th.Tensor, wanted: Container[th.Tensor], held: list[NoisyGradient]) -> bool:
+    is_watched = parameter._backward_hooks or parameter._post_accumulate_grad_hooks
+    is_held = any(parameter is part for gradient in held for part in gradient.parameters)
+    return parameter in wanted and parameter.requires_grad and not (is_watched or is_held)
 
 
 @njit(cache=True)
@@ -36,8 +86,13 @@ def _combine(
 ) -> None:
     for i, row_noise in enumerate(noise_out):
         for j in range(len(noise_in)):
-            weight = np.float32(mean[i, j] + sigma[i, j] * row_noise * noise_in[j])
-            bits[i, j] = (weight.view(np.uint32) + HALF_OF_LAST_PLACE) >> DROPPED_BITS
+            bits[i, j] = pack(mean[i, j] + sigma[i, j] * row_noise * noise_in[j], bits)
+
+
+@njit(cache=True)
+def shares(gradient: np.float32, noise_in: np.float32, noise_out: np.float32) -> tuple[np.float32, np.float32]:
+    """One weight's gradients for its mean and for its sigma."""
+    return gradient, gradient * noise_out * noise_in
 
 
 @njit(cache=True)
@@ -46,5 +101,16 @@ def _share_out(
 ) -> None:
     for i, row_noise in enumerate(noise_out):
         for j in range(len(noise_in)):
-            gradient = np.uint32(bits[i, j] << DROPPED_BITS).view(np.float32)
-            for_mean[i, j], for_sigma[i, j] = gradient, gradient * row_noise * noise_in[j]
+            for_mean[i, j], for_sigma[i, j] = shares(unpack(bits[i, j], bits), noise_in[j], row_noise)
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def _sum_of_squares(bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray) -> float:
+    total = 0.0
+    for i, row_noise in enumerate(noise_out):
+        in_row = np.float32(0)
+        for j in range(len(noise_in)):
+            for_mean, for_sigma = shares(unpack(bits[i, j], bits), noise_in[j], row_noise)
+            in_row += for_mean * for_mean + for_sigma * for_sigma
+        total += float(in_row)
+    return total

@@ -1,13 +1,15 @@
 """One clipped gradient step."""
 
 import math
-from typing import Any
 
 import torch as th
 
+from sb3_horizon.networks.noisy_adam import step_noisy_layer
+from sb3_horizon.networks.noisy_kernel import NoisyGradient, backward_holding
 from sb3_horizon.networks.shortcuts import without_gradients
 
 ONE = th.tensor(1.0, dtype=th.float32, device="cpu")
+MAX_THREADS_TO_HOLD = 2  # the step for noisy layers has one thread, and more than these make torch's the faster
 
 
 def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:
@@ -19,29 +21,34 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     for parameter in parameters:
         parameter.grad = None
-    loss.backward()
-    gradients: list[Any] = [parameter.grad for parameter in optimizer.state]
-    states = optimizer.state.values()
-    is_settled = len(states) == len(parameters) and all(states) and all(gradient is not None for gradient in gradients)
-    if not (is_settled and loss.is_cpu and _is_plain_fused_adam(optimizer)):
-        if max_grad_norm is not None:
-            total = th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
-            if total.is_cpu:  # another device would be waited for
-                _check_norm(float(total))
-        optimizer.step()
+    is_settled = len(optimizer.state) == len(parameters) and all(optimizer.state.values())
+    if is_settled and loss.is_cpu and _is_plain_fused_adam(optimizer):
+        _descend_directly(optimizer, loss, max_grad_norm)
         return
+    loss.backward()
+    if max_grad_norm is not None:
+        total = th.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
+        if total.is_cpu:  # another device would be waited for
+            _check_norm(float(total))
+    optimizer.step()
 
+
+def _descend_directly(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float | None) -> None:
     group = optimizer.param_groups[0]
+    holds = th.get_num_threads() <= MAX_THREADS_TO_HOLD and not (group["weight_decay"] or group["maximize"])
+    held = backward_holding(loss, optimizer.state if holds else ())
+    stepped = [(part, grad, state) for part, state in optimizer.state.items() if (grad := part.grad) is not None]
+    parameters, gradients, states = zip(*stepped, strict=True)
     steps = [state["step"] for state in states]
     with without_gradients():
-        excess = None
+        excess = 1.0
         if max_grad_norm is not None:
-            norm = math.hypot(*map(float, th._foreach_norm(gradients)))
+            norm = math.hypot(*map(float, th._foreach_norm(gradients)), *map(NoisyGradient.norm, held))
             _check_norm(norm)
-            excess = None if norm <= max_grad_norm else ONE * norm / max_grad_norm
+            excess = 1.0 if norm <= max_grad_norm else norm / max_grad_norm if max_grad_norm else math.inf
         th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(
-            list(optimizer.state),
+            parameters,
             gradients,
             [state["exp_avg"] for state in states],
             [state["exp_avg_sq"] for state in states],
@@ -54,8 +61,10 @@ def descend(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_norm: float
             eps=group["eps"],
             amsgrad=False,
             maximize=group["maximize"],
-            grad_scale=excess,
+            grad_scale=None if excess == 1 else ONE * excess,
         )
+        for gradient in held:
+            step_noisy_layer(optimizer, gradient, excess)
 
 
 def _check_norm(norm: float) -> None:

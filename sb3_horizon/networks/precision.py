@@ -3,6 +3,7 @@
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from numba import njit
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 LARGEST_EXACT_INTEGER = 256
@@ -24,6 +25,30 @@ def survives_rounding(space: spaces.Space) -> bool:
         return True
     is_small = space.low.min() >= -LARGEST_EXACT_INTEGER and space.high.max() <= LARGEST_EXACT_INTEGER
     return is_small and not np.issubdtype(space.dtype, np.floating)
+
+
+def bits_of(tensor: th.Tensor) -> np.ndarray:
+    """A view of a CPU tensor in float32 or bfloat16, for kernels that take either. NumPy has no bfloat16."""
+    return tensor.view(th.uint16 if tensor.dtype is th.bfloat16 else th.uint32).numpy()
+
+
+@njit(cache=True)
+def pack(number: float, like: np.ndarray) -> int:
+    """A number as an entry of such a view."""
+    bits = np.float32(number).view(np.uint32)
+    dropped = _dropped_bits(like)
+    return np.uint32(bits + (1 << dropped) // 2) >> dropped  # to the nearest
+
+
+@njit(cache=True)
+def unpack(entry: int, like: np.ndarray) -> np.float32:
+    return np.uint32(entry << _dropped_bits(like)).view(np.float32)
+
+
+@njit(cache=True)
+def _dropped_bits(like: np.ndarray) -> int:
+    """A bfloat16 is the upper half of a float32. Asked in this way, the compiler knows the answer."""
+    return 16 if isinstance(like.dtype.type(0), np.uint16) else 0
 
 
 class Rounding:

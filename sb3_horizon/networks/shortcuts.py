@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, partial
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import torch as th
-from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
@@ -19,9 +18,32 @@ def call(module: nn.Module, inputs: Any) -> Any:
     return module.forward(inputs)
 
 
+class Snapshot:
+    """Tells quickly whether some modules and their children are still the same, and still without hooks."""
+
+    def __init__(self, *parents: nn.Module) -> None:
+        self.modules = self._with_children(parents)
+        self.types = [*map(type, self.modules)]
+        names = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+        self.hooks = [getattr(module, name) for module in self.modules for name in names]
+
+    def shows(self, *parents: nn.Module) -> bool:
+        modules = self._with_children(parents)
+        return modules == self.modules and [*map(type, modules)] == self.types and not any(self.hooks)
+
+    @staticmethod
+    def _with_children(parents: tuple[nn.Module, ...]) -> list[Any]:
+        return [*parents, *chain.from_iterable([parent._modules.values() for parent in parents])]
+
+
 def without_gradients() -> AbstractContextManager:
     """``th.inference_mode()`` without its Python layers. The compiler needs ``th.no_grad()`` instead."""
     return th.no_grad() if th.compiler.is_dynamo_compiling() else th._C._InferenceMode(True)
+
+
+def is_eager() -> bool:
+    """Whether operations run as they are written. Tracers and transforms can only follow torch's usual ones."""
+    return not (th.compiler.is_compiling() or th.jit.is_tracing() or th._C._are_functorch_transforms_active())
 
 
 @cache
@@ -82,18 +104,3 @@ def streamline(network: nn.Module) -> None:
     for module in network.modules():
         if type(module) is FlattenExtractor:
             module.__class__ = Flattener
-
-
-def preprocessor(space: spaces.Space, normalize_images: bool) -> Callable[[Any], Any]:
-    """SB3's ``preprocess_obs`` for one space. A ``Box`` is looked at only once."""
-    if not isinstance(space, spaces.Box):
-        return partial(preprocess_obs, observation_space=space, normalize_images=normalize_images)
-    return _scale_image if normalize_images and is_image_space(space) else _as_float
-
-
-def _as_float(observations: th.Tensor) -> th.Tensor:
-    return observations if observations.dtype is th.float32 else observations.float()
-
-
-def _scale_image(images: th.Tensor) -> th.Tensor:
-    return images.to(th.float32, copy=True).div_(255)

@@ -54,23 +54,27 @@ class Streams(nn.Module):
         self.register_buffer("baseline", th.tensor(weights).unsqueeze(1), persistent=False)
 
     def forward(self, features: th.Tensor) -> th.Tensor:
-        rows = self._rows(features)
-        if not self.dueling:
-            return rows
-        advantages = rows[:, ::2] if self.per_action else rows.narrow(1, 0, self.n_actions)
-        return advantages + (self.baseline * rows).sum(1, True)
+        return self.read(self._run(features))
 
     def at(self, features: th.Tensor, actions: th.Tensor) -> th.Tensor:
         """One action's outputs in each row, (batch, n_outputs), with a gradient that takes fewer steps."""
+        return self.read(self._run(features), actions)
+
+    def read(self, results: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
+        """Turn what the streams gave into all actions' outputs, or into those of one given action in each row."""
+        rows = results.view(results.size(0), -1, self.n_outputs)
         if not self.dueling:
-            return take_actions(self._rows(features), actions)
+            return rows if actions is None else take_actions(rows, actions)
+        if actions is None:
+            advantages = rows[:, ::2] if self.per_action else rows.narrow(1, 0, self.n_actions)
+            return advantages + (self.baseline * rows).sum(1, True)
         own_rows = (2 * actions if self.per_action else actions).view(-1, 1, 1)
         weights = self.baseline.expand(own_rows.size(0), -1, 1).scatter(1, own_rows, 1 - 1 / self.n_actions)
-        return (weights * self._rows(features)).sum(1)
+        return (weights * rows).sum(1)
 
-    def _rows(self, features: th.Tensor) -> th.Tensor:
+    def _run(self, features: th.Tensor) -> th.Tensor:
         parts = [call(stream, features) for stream in self.streams]
-        return (parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)).view(features.size(0), -1, self.n_outputs)
+        return parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)
 
     @property
     def last_layers(self) -> list[nn.Linear]:

@@ -14,6 +14,7 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.memory import keep_freed_memory
+from sb3_horizon.networks.blas import OneBlasThread
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.networks.precision import uses_bfloat16
 from sb3_horizon.q_learning.checks import check_arguments
@@ -345,11 +346,12 @@ class QLearner(Collector):
         self._update_learning_rate(self.policy.optimizer)
         self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone
         losses = []
-        for _ in range(gradient_steps):
-            if self._support_fitter is not None:
-                self._support_fitter.review(replay, sampling, batch_size, self._n_updates)
-            losses.append(update(replay, sampling, batch_size, beta))
-            self._n_updates += 1
+        with OneBlasThread():
+            for _ in range(gradient_steps):
+                if self._support_fitter is not None:
+                    self._support_fitter.review(replay, sampling, batch_size, self._n_updates)
+                losses.append(update(replay, sampling, batch_size, beta))
+                self._n_updates += 1
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/loss", math.fsum(losses) / max(len(losses), 1))
         if self.prioritized_replay:

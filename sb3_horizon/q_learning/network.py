@@ -1,5 +1,6 @@
 """The Q-network: torso, optional recurrent core, streams and value head."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,15 @@ from sb3_horizon.masks import observed_mask
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.implicit import ImplicitStreams
+from sb3_horizon.networks.inputs import preprocessor
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.modes import with_modes
 from sb3_horizon.networks.noisy import Noise, add_noise
+from sb3_horizon.networks.perceptron import Perceptron, perceptron
 from sb3_horizon.networks.precision import Rounding, survives_rounding
-from sb3_horizon.networks.shortcuts import Layers, call, child, preprocessor, streamline
+from sb3_horizon.networks.shortcuts import Layers, call, child, streamline
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.replay.observations import map_parts
 
@@ -81,7 +84,6 @@ class QNetwork(BasePolicy):
             "rounding": rounding,
         }
         n_actions = int(action_space.n)
-        self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
@@ -110,11 +112,19 @@ class QNetwork(BasePolicy):
         convert_linear_layers(self, Linear)
         convert_convolutions(self)
         streamline(self)
+        cnn = None if self._is_foreign else getattr(features_extractor, "cnn", None)
+        self.preprocess = preprocessor(observation_space, normalize_images, cnn if type(cnn) is Convolutions else None)
+        self._perceptron = self._make_perceptron(rounding)
         self.noise = Noise(self)
         for module in self._tolerant_modules():
             module.rounding = rounding
         self.parts_with_modes = with_modes(self.features_extractor, self.mlp, self.streams)
         self.eval()
+
+    def _make_perceptron(self, rounding: Rounding) -> Perceptron | None:
+        only_flattens = not (self._is_foreign or self.streams.per_action or [*self.features_extractor.parameters()])
+        fits = only_flattens and self.core is None and Perceptron.fits(self.mlp, self.streams)
+        return Perceptron(self.mlp, self.streams, rounding) if fits else None
 
     def _tolerant_modules(self) -> list[Linear | Convolutions]:
         """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""
@@ -134,14 +144,25 @@ class QNetwork(BasePolicy):
 
     def torso(self, observations: PyTorchObs) -> th.Tensor:
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
+        return call(self.mlp, self._extract(observations))
+
+    def _extract(self, observations: PyTorchObs) -> th.Tensor:
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
         if not self._is_foreign or th.compiler.is_compiling():
-            return call(self.mlp, call(self.features_extractor, self.preprocess(observations)))
+            return call(self.features_extractor, self.preprocess(observations))
         # A user's extractor may change its input, and may keep a tensor, which must not come from inference mode.
         with_gradients = th.is_grad_enabled()
         with th.inference_mode(False), th.set_grad_enabled(with_gradients):
-            return self.mlp(self.features_extractor(map_parts(th.clone, self.preprocess(observations))))
+            return self.features_extractor(map_parts(th.clone, self.preprocess(observations)))
+
+    def evaluator(self, n_rows: int) -> Callable[[PyTorchObs, th.Tensor | None], th.Tensor]:
+        """:meth:`outputs_at` under the present noise, by the fastest route for so many rows."""
+        streams = self.streams
+        parameters = None if self._perceptron is None else self._perceptron.parameters(n_rows, self.mlp, streams)
+        if parameters is None:
+            return self.outputs_at
+        return lambda observations, actions: streams.read(perceptron(self._extract(observations), parameters), actions)
 
     def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:
         """As :meth:`outputs`, without a core. An extractor's ``at`` spares the features of the other actions."""

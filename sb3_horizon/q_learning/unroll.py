@@ -16,14 +16,14 @@ class FeedForwardUnroll:
     """Without a state, steps are independent, so only those that are asked for are computed."""
 
     def __init__(self, network: QNetwork, batch: Batch) -> None:
-        self.network, self.batch = network, batch
+        self.network, self.batch, self.outputs_at = network, batch, network.evaluator(batch.actions.size(0))
 
     def at_trained_steps(self, actions: th.Tensor | None = None) -> th.Tensor:
         with training_mode(self.network.parts_with_modes):
-            return self.network.outputs_at(self.batch.observations, actions)
+            return self.outputs_at(self.batch.observations, actions)
 
     def at_bootstrap_steps(self) -> th.Tensor:
-        return self.network.outputs(self.network.torso(self.batch.later_observations))
+        return self.outputs_at(self.batch.later_observations, None)
 
 
 class RecurrentUnroll:

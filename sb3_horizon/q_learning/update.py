@@ -36,29 +36,32 @@ class Update:
     def __call__(self, replay: Replay, sampling: Sampling, batch_size: int, beta: float) -> float:
         """Sample, step down the loss, reprioritise, and return that loss."""
         batch = replay.sample(batch_size, sampling, beta)
-        loss, errors = self.loss(batch)
+        loss, errors = self.loss(batch, with_errors=replay.priorities.alpha > 0)
         # One transfer, so that a GPU is waited for once.
-        results = th.cat((loss.detach().view(1), errors)).cpu().numpy()
+        joined = loss.detach().view(1) if errors is None else th.cat((loss.detach().view(1), errors))
+        results = joined.cpu().numpy()
         if not math.isfinite(results[0]):
             raise ValueError(
                 "The loss is not finite, so this update was skipped. "
                 "Look for NaN or infinite observations, or lower the learning rate."
             )
         descend(self.policy.optimizer, loss, self.max_grad_norm)
-        if replay.priorities.alpha > 0:
+        if errors is not None:
             replay.reprioritise(batch, results[1:])
         if self.novelty is not None and self.novelty.is_warm:
             self.novelty.learn(batch.arrivals)
         return float(results[0])
 
-    def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
+    def loss(self, batch: Batch, with_errors: bool = True) -> tuple[th.Tensor, th.Tensor | None]:
         """The weighted loss, and each trained step's error. Each network has noise of its own."""
         online_net, target_net, n_rows = self.policy.q_net, self.policy.q_net_target, batch.actions.size(0)
         loss = compiled(Update._loss) if self.torch_compile else Update._loss
         with self.policy.rounding, target_net.noise.shared(n_rows), online_net.noise.shared(n_rows):
-            return loss(self, online_net, target_net, batch)
+            return loss(self, online_net, target_net, batch, with_errors)
 
-    def _loss(self, online_net: QNetwork, target_net: QNetwork, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
+    def _loss(
+        self, online_net: QNetwork, target_net: QNetwork, batch: Batch, with_errors: bool
+    ) -> tuple[th.Tensor, th.Tensor | None]:
         head = online_net.head
         # Unroll both networks.
         online = unroll(online_net, batch)
@@ -67,6 +70,8 @@ class Update:
             target = self._target(online, unroll(target_net, batch), batch)
         # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
+        if not with_errors:
+            return losses.dot(batch.weights), None
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
         return losses.dot(batch.weights), errors

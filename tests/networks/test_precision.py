@@ -8,18 +8,19 @@ from sb3_horizon import QLearner, Rainbow
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.linear import Linear
 from sb3_horizon.networks.noisy import Noise, add_noise
-from sb3_horizon.networks.noisy_kernel import RoundedNoisyWeight
+from sb3_horizon.networks.noisy_kernel import NoisyWeight
 from sb3_horizon.networks.precision import Rounding, uses_bfloat16
 from tests.envs import Anything
 
 
-def test_the_kernel_is_the_formula_with_its_gradient():
+@pytest.mark.parametrize("dtype", [th.bfloat16, th.float32])
+def test_the_kernel_is_the_formula_with_its_gradient(dtype):
     mean, sigma = th.randn(2, 7, 37).unbind()
-    noise_in, noise_out, gradient = th.randn(37), th.randn(7), th.randn(37, 7).T.bfloat16()
+    noise_in, noise_out, gradient = th.randn(37), th.randn(7), th.randn(37, 7).T.to(dtype)
     parameters = mean.requires_grad_(), sigma.requires_grad_()
-    ours = RoundedNoisyWeight.apply(*parameters, noise_in, noise_out)
-    formula = (mean + sigma * th.outer(noise_out, noise_in)).bfloat16()
-    assert (ours == formula).float().mean() > 0.99
+    ours = NoisyWeight.apply(*parameters, noise_in, noise_out, dtype)
+    formula = (mean + sigma * th.outer(noise_out, noise_in)).to(dtype)
+    assert dtype is th.float32 or (ours == formula).float().mean() > 0.99
     th.testing.assert_close(ours, formula)
     th.testing.assert_close(*(th.autograd.grad(weight, parameters, gradient) for weight in (ours, formula)))
 
@@ -40,9 +41,9 @@ def convolutions():
 @pytest.mark.parametrize(
     ("make", "shape"),
     [
-        (lambda: Linear(512, 256), (32, 512)),
-        (lambda: Linear(128, 128), (90, 4, 128)),
-        (noisy_layer, (32, 512)),
+        (lambda: Linear(512, 256), (64, 512)),
+        (lambda: Linear(128, 128), (130, 4, 128)),
+        (noisy_layer, (64, 512)),
         (convolutions, (16, 4, 40, 40)),
     ],
 )
@@ -75,7 +76,7 @@ def test_real_observations_and_q_values_are_never_rounded(algorithm, space, expe
 
 
 def test_only_training_rounds():
-    options = {"policy_kwargs": {"net_arch": [256, 256]}, "batch_size": 64, "seed": 0}
+    options = {"policy_kwargs": {"net_arch": [256, 256]}, "batch_size": 128, "seed": 0}
     exact, rounded = (
         Rainbow("MlpPolicy", "CartPole-v1", precision=name, **options) for name in ("float32", "bfloat16")
     )

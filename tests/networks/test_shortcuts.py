@@ -2,14 +2,12 @@ import numpy as np
 import pytest
 import torch as th
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 from sb3_horizon import HDQN, Rainbow
-from sb3_horizon.networks.shortcuts import preprocessor
-from tests.envs import OBSERVATION_SPACES, Counter
+from tests.envs import Counter
 
 
 @pytest.fixture
@@ -39,16 +37,6 @@ def test_changes_to_a_network_are_seen(network, change):
     before = network(th.ones(1, 4))
     change(network)
     assert not network(th.ones(1, 4)).equal(before)
-
-
-@pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize("name", ["box", "float64", "booleans", "discrete", "image"])
-def test_preprocessing_is_sb3s_and_leaves_its_input_alone(name, normalize):
-    space = OBSERVATION_SPACES[name]
-    for observations in (th.tensor(space.sample())[None], th.tensor(space.sample())[None].float()):
-        expected, before = preprocess_obs(observations, space, normalize).clone(), observations.clone()
-        assert preprocessor(space, normalize)(observations).equal(expected)
-        assert observations.equal(before)
 
 
 class Unusual(BaseFeaturesExtractor):

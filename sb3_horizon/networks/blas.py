@@ -1,0 +1,41 @@
+"""The library that NumPy multiplies matrices with."""
+
+import math
+from functools import cache
+from pathlib import Path
+
+import torch as th
+from threadpoolctl import LibController, ThreadpoolController
+
+# The multiplications in a product up to which NumPy is the faster, by the kernels that OpenBLAS chose.
+AVX512_KERNELS, AVX2_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids"), ("Haswell", "Zen")
+REACHES = dict.fromkeys(AVX512_KERNELS, math.inf) | dict.fromkeys(AVX2_KERNELS, 3e6)
+MAX_UNSHARED_MULTIPLICATIONS = 20e6  # times the threads that torch could have given a share to
+
+
+@cache
+def _openblas() -> LibController | None:
+    """The one in NumPy's wheel. SciPy and OpenCV load their own."""
+    libraries = ThreadpoolController().select(internal_api="openblas").lib_controllers
+    return next((library for library in libraries if Path(library.filepath).parent.name == "numpy.libs"), None)
+
+
+def beats_torch(n_multiplications: int) -> bool:
+    """Whether NumPy, on one thread, is the faster at such a product. Where that is unmeasured, it is not."""
+    library = _openblas()
+    reach = 0 if library is None else REACHES.get(library.architecture, 0)
+    return n_multiplications < reach and n_multiplications * (th.get_num_threads() - 1) < MAX_UNSHARED_MULTIPLICATIONS
+
+
+class OneBlasThread:
+    """For a ``with`` block. OpenBLAS has threads of its own, which would fight torch's and other runs' for cores."""
+
+    def __enter__(self) -> None:
+        self.library = _openblas()
+        if self.library is not None:
+            self.n_threads = self.library.get_num_threads()
+            self.library.set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        if self.library is not None:
+            self.library.set_num_threads(self.n_threads)

@@ -1,0 +1,107 @@
+"""Linear layers with ReLU between them, in NumPy and as one step of autograd.
+
+A call to oneDNN costs as much as a product of some millions of multiplications. A call to NumPy costs next to nothing,
+and unlike torch's default it uses AVX-512 on AMD processors.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from numba import njit
+
+from sb3_horizon.networks.blas import beats_torch
+from sb3_horizon.networks.linear import Linear, rounds
+from sb3_horizon.networks.noisy import NoisyLinear, current_parameters
+from sb3_horizon.networks.precision import Rounding
+from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, Snapshot, is_eager
+from sb3_horizon.networks.streams import Streams
+
+
+class Perceptron:
+    """Stands in for a network's hidden layers and its one stream, for as long as nobody changes or watches them."""
+
+    def __init__(self, hidden: Layers, streams: Streams, rounding: Rounding) -> None:
+        self.rounding = rounding
+        self.layers: list[Any] = [*hidden, *streams.streams[0].children()][::2]
+        self.largest = max(self.layers, key=lambda layer: layer.weight.numel())
+        self.snapshot = Snapshot(hidden, streams, *streams.streams)
+
+    @staticmethod
+    def fits(hidden: Layers, streams: Streams) -> bool:
+        types = [*map(type, (*hidden, *streams.streams[0].children()))]
+        is_chain = type(streams) is Streams and len(streams.streams) == 1
+        return is_chain and {*types[::2]} <= {Linear, NoisyLinear} and {*types[1::2]} == {InPlaceReLU}
+
+    def parameters(self, n_rows: int, hidden: Layers, streams: Streams) -> list[th.Tensor] | None:
+        """Each layer's weight and bias, for :func:`perceptron`. None if the modules should run themselves."""
+        if not is_eager():
+            return None
+        weight = self.largest.weight
+        if rounds(n_rows, weight, self.rounding) or not beats_torch(n_rows * weight.numel()):
+            return None
+        if not (
+            weight.is_cpu and weight.dtype is th.float32 and self.snapshot.shows(hidden, streams, *streams.streams)
+        ):
+            return None
+        return [parameter for layer in self.layers for parameter in current_parameters(layer)]
+
+
+def perceptron(inputs: th.Tensor, parameters: list[th.Tensor]) -> th.Tensor:
+    """Run the layers on (rows, features) that need no gradient."""
+    if th.is_grad_enabled():
+        return PerceptronStep.apply(inputs, *parameters)
+    return th.from_numpy(_activations(inputs.numpy(), [parameter.numpy() for parameter in parameters])[-1])
+
+
+class PerceptronStep(th.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: th.Tensor, *parameters: th.Tensor) -> th.Tensor:
+        ctx.parameters = [parameter.numpy() for parameter in parameters]
+        *ctx.inputs, outputs = _activations(inputs.numpy(), ctx.parameters)
+        return th.from_numpy(outputs)
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def backward(ctx: Any, for_outputs: th.Tensor) -> tuple[th.Tensor | None, ...]:
+        gradient, gradients = for_outputs.contiguous().numpy(), []
+        for depth, inputs in reversed(list(enumerate(ctx.inputs))):
+            gradients += [_sum_rows(gradient), gradient.T.dot(inputs)]  # for the bias, and for the weight
+            if depth > 0:
+                gradient = gradient.dot(ctx.parameters[2 * depth])
+                _back_through_relu(gradient, inputs)
+        return None, *map(th.from_numpy, reversed(gradients))
+
+
+@np.errstate(all="ignore")  # as in torch. The update checks its own results.
+def _activations(inputs: np.ndarray, parameters: list[np.ndarray]) -> list[np.ndarray]:
+    """The input of each layer, and then the last one's output."""
+    activations = [inputs]
+    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
+        activations.append(activations[-1].dot(weight.T))
+        _add_bias(activations[-1], bias, bias is not parameters[-1])
+    return activations
+
+
+@njit(cache=True)
+def _add_bias(outputs: np.ndarray, bias: np.ndarray, relu: bool) -> None:
+    for i in range(len(outputs)):
+        for j in range(len(bias)):
+            value = outputs[i, j] + bias[j]
+            outputs[i, j] = np.float32(0) if relu and value < 0 else value  # which keeps a NaN
+
+
+@njit(cache=True)
+def _back_through_relu(gradient: np.ndarray, outputs: np.ndarray) -> None:
+    for i in range(gradient.shape[0]):
+        for j in range(gradient.shape[1]):
+            gradient[i, j] *= outputs[i, j] > 0
+
+
+@njit(cache=True)
+def _sum_rows(rows: np.ndarray) -> np.ndarray:
+    total = np.zeros(rows.shape[1], rows.dtype)
+    for i in range(len(rows)):
+        for j in range(len(total)):
+            total[j] += rows[i, j]
+    return total
