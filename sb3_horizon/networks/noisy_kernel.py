@@ -11,6 +11,7 @@ import torch as th
 from numba import njit
 
 from sb3_horizon.networks.precision import bits_of, pack, unpack
+from sb3_horizon.networks.shortcuts import backward
 
 MIN_LARGE_WEIGHTS = 250_000  # fewer stay in the caches
 
@@ -39,7 +40,7 @@ def backward_holding(loss: th.Tensor, parameters: Container[th.Tensor]) -> list[
     held: list[NoisyGradient] = []
     token = _holding.set((parameters, held))
     try:
-        loss.backward()
+        backward(loss)
     finally:
         _holding.reset(token)
     alone = []

@@ -6,9 +6,8 @@ import torch as th
 
 from sb3_horizon.networks.noisy_adam import step_noisy_layer
 from sb3_horizon.networks.noisy_kernel import NoisyGradient, backward_holding
-from sb3_horizon.networks.shortcuts import without_gradients
+from sb3_horizon.networks.shortcuts import ONE, without_gradients
 
-ONE = th.tensor(1.0, dtype=th.float32, device="cpu")
 MAX_THREADS_TO_HOLD = 2  # the step for noisy layers has one thread, and more than these make torch's the faster
 
 

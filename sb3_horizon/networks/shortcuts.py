@@ -10,6 +10,8 @@ import torch as th
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
+ONE = th.tensor(1.0, dtype=th.float32, device="cpu")
+
 
 def call(module: nn.Module, inputs: Any) -> Any:
     """``module(inputs)``, going straight to ``forward`` unless the module has hooks."""
@@ -39,6 +41,13 @@ class Snapshot:
 def without_gradients() -> AbstractContextManager:
     """``th.inference_mode()`` without its Python layers. The compiler needs ``th.no_grad()`` instead."""
     return th.no_grad() if th.compiler.is_dynamo_compiling() else th._C._InferenceMode(True)
+
+
+def backward(loss: th.Tensor) -> None:
+    """``loss.backward()`` on the CPU, without its Python layers."""
+    th.autograd.Variable._execution_engine.run_backward(
+        (loss,), (ONE,), False, False, (), allow_unreachable=True, accumulate_grad=True
+    )
 
 
 def is_eager() -> bool:
