@@ -3,9 +3,10 @@
 import math
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch as th
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 # The multiplications in a product up to which NumPy is the faster, by the kernels that OpenBLAS chose.
 AVX512_KERNELS, AVX2_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids"), ("Haswell", "Zen")
@@ -14,8 +15,8 @@ MAX_UNSHARED_MULTIPLICATIONS = 20e6  # times the threads that torch could have g
 
 
 @cache
-def _openblas() -> LibController | None:
-    """The one in NumPy's wheel. SciPy and OpenCV load their own."""
+def _openblas() -> Any:
+    """The one in NumPy's wheel, or None. SciPy and OpenCV load their own."""
     libraries = ThreadpoolController().select(internal_api="openblas").lib_controllers
     return next((library for library in libraries if Path(library.filepath).parent.name == "numpy.libs"), None)
 
@@ -32,10 +33,10 @@ class OneBlasThread:
 
     def __enter__(self) -> None:
         self.library = _openblas()
-        if self.library is not None:
-            self.n_threads = self.library.get_num_threads()
+        self.n_threads = 1 if self.library is None else self.library.get_num_threads()
+        if self.n_threads > 1:
             self.library.set_num_threads(1)
 
     def __exit__(self, *_: object) -> None:
-        if self.library is not None:
+        if self.n_threads > 1:
             self.library.set_num_threads(self.n_threads)

@@ -17,18 +17,11 @@ from sb3_horizon.networks.shortcuts import is_eager
 BRIGHTEST = 255
 
 
-def preprocessor(
-    space: spaces.Space, normalize_images: bool, convolutions: Convolutions | None = None
-) -> Callable[[Any], Any]:
-    """SB3's ``preprocess_obs`` for one space. A ``Box`` is looked at only once.
-
-    :param convolutions: those that the result goes straight to, if any. It then has the layout and type that suit them.
-    """
+def preprocessor(space: spaces.Space, normalize_images: bool) -> Callable[[Any], Any]:
+    """SB3's ``preprocess_obs`` for one space. A ``Box`` is looked at only once."""
     if not isinstance(space, spaces.Box):
         return partial(preprocess_obs, observation_space=space, normalize_images=normalize_images)
-    if not (normalize_images and is_image_space(space)):
-        return _as_float
-    return partial(_scale_for, convolutions) if convolutions and space.shape[0] <= MAX_STACKED_CHANNELS else _scale
+    return _scale if normalize_images and is_image_space(space) else _as_float
 
 
 def _as_float(observations: th.Tensor) -> th.Tensor:
@@ -39,11 +32,14 @@ def _scale(images: th.Tensor) -> th.Tensor:
     return images.to(th.float32, copy=True).div_(BRIGHTEST)
 
 
-def _scale_for(convolutions: Convolutions, images: th.Tensor) -> th.Tensor:
-    """One pass scales bytes, rounds them if the convolutions would, and puts the channels last in memory."""
-    is_plain = is_eager() and images.is_cpu and images.dtype is th.uint8 and images.dim() == 4
-    if not is_plain or images.numel() < MIN_LARGE_PIXELS:
-        return _scale(images)
+def is_large_stack(images: th.Tensor) -> bool:
+    """Whether :func:`scale_for` can take these images, and gains by it."""
+    is_usual = is_eager() and images.is_cpu and images.dtype is th.uint8 and images.dim() == 4
+    return is_usual and images.numel() >= MIN_LARGE_PIXELS and images.size(1) <= MAX_STACKED_CHANNELS
+
+
+def scale_for(convolutions: Convolutions, images: th.Tensor) -> th.Tensor:
+    """In one pass, scale bytes, round them if the convolutions would, and put the channels last in memory."""
     n_images, n_channels, height, width = images.shape
     dtype = th.bfloat16 if convolutions.rounds(images) else th.float32
     scaled = th.empty(n_images, height, width, n_channels, dtype=dtype, device=images.device)

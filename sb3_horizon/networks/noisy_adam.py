@@ -1,7 +1,7 @@
 """Adam for a large noisy layer on the CPU. Its gradients are worked out on the way, and never reach memory."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
@@ -10,8 +10,18 @@ from numba import njit
 from sb3_horizon.networks.noisy_kernel import NoisyGradient, shares
 from sb3_horizon.networks.precision import unpack
 
-# A parameter with its two moments, and the numbers that hold for all of its weights.
-Stepped = tuple[tuple[np.ndarray, ...], tuple[np.float32, ...]]
+
+class Stepped(NamedTuple):
+    """A parameter with its two moments, and the numbers that hold for all of its weights."""
+
+    weights: np.ndarray
+    averages: np.ndarray
+    squares: np.ndarray
+    scale: np.float32  # of the gradient
+    average_rate: np.float32
+    square_rate: np.float32
+    step_size: np.float32  # this and eps include the corrections for bias
+    eps: np.float32
 
 
 def step_noisy_layer(optimizer: th.optim.Optimizer, gradient: NoisyGradient, excess: float) -> None:
@@ -23,9 +33,16 @@ def step_noisy_layer(optimizer: th.optim.Optimizer, gradient: NoisyGradient, exc
 def _begin(parameter: th.Tensor, state: dict[str, Any], group: dict[str, Any], excess: float) -> Stepped:
     n_steps, (beta1, beta2) = float(state["step"].add_(1)), group["betas"]
     correction = math.sqrt(1 - beta2**n_steps)
-    step_size = group["lr"] * correction / (1 - beta1**n_steps)
-    arrays = parameter.detach().numpy(), state["exp_avg"].numpy(), state["exp_avg_sq"].numpy()
-    return arrays, tuple(map(np.float32, (1 / excess, 1 - beta1, 1 - beta2, step_size, group["eps"] * correction)))
+    return Stepped(
+        weights=parameter.detach().numpy(),
+        averages=state["exp_avg"].numpy(),
+        squares=state["exp_avg_sq"].numpy(),
+        scale=np.float32(1 / excess),
+        average_rate=np.float32(1 - beta1),
+        square_rate=np.float32(1 - beta2),
+        step_size=np.float32(group["lr"] * correction / (1 - beta1**n_steps)),
+        eps=np.float32(group["eps"] * correction),
+    )
 
 
 @njit(cache=True, error_model="numpy")
@@ -39,7 +56,7 @@ def _step(bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, mean: S
 
 @njit(inline="always")
 def _step_weight(stepped: Stepped, i: int, j: int, gradient: np.float32) -> None:
-    (weights, averages, squares), (scale, average_rate, square_rate, step_size, eps) = stepped
+    weights, averages, squares, scale, average_rate, square_rate, step_size, eps = stepped
     gradient *= scale
     average = averages[i, j] + average_rate * (gradient - averages[i, j])
     square = squares[i, j] + square_rate * (gradient * gradient - squares[i, j])

@@ -44,7 +44,8 @@ def _descend_directly(optimizer: th.optim.Optimizer, loss: th.Tensor, max_grad_n
         if max_grad_norm is not None:
             norm = math.hypot(*map(float, th._foreach_norm(gradients)), *map(NoisyGradient.norm, held))
             _check_norm(norm)
-            excess = 1.0 if norm <= max_grad_norm else norm / max_grad_norm if max_grad_norm else math.inf
+            if norm > max_grad_norm:
+                excess = norm / max_grad_norm if max_grad_norm > 0 else math.inf
         th._foreach_add_(steps, [ONE] * len(steps))
         th._fused_adam_(
             parameters,

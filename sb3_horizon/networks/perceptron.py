@@ -12,43 +12,29 @@ from numba import njit
 
 from sb3_horizon.networks.blas import beats_torch
 from sb3_horizon.networks.linear import Linear, rounds
-from sb3_horizon.networks.noisy import NoisyLinear, current_parameters
+from sb3_horizon.networks.noisy import NoisyLinear
 from sb3_horizon.networks.precision import Rounding
-from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, Snapshot, is_eager
+from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, is_eager
 from sb3_horizon.networks.streams import Streams
 
 
-class Perceptron:
-    """Stands in for a network's hidden layers and its one stream, for as long as nobody changes or watches them."""
+def plain_layers(hidden: Layers, streams: Streams) -> list[Linear] | None:
+    """The linear layers, if they form one chain with nothing but ReLU between them."""
+    chain: list[Any] = [*hidden, *streams.streams[0].children()]
+    linears, activations = chain[::2], chain[1::2]
+    is_plain = {*map(type, linears)} <= {Linear, NoisyLinear} and {*map(type, activations)} == {InPlaceReLU}
+    return linears if is_plain and type(streams) is Streams and len(streams.streams) == 1 else None
 
-    def __init__(self, hidden: Layers, streams: Streams, rounding: Rounding) -> None:
-        self.rounding = rounding
-        self.layers: list[Any] = [*hidden, *streams.streams[0].children()][::2]
-        self.largest = max(self.layers, key=lambda layer: layer.weight.numel())
-        self.snapshot = Snapshot(hidden, streams, *streams.streams)
 
-    @staticmethod
-    def fits(hidden: Layers, streams: Streams) -> bool:
-        types = [*map(type, (*hidden, *streams.streams[0].children()))]
-        is_chain = type(streams) is Streams and len(streams.streams) == 1
-        return is_chain and {*types[::2]} <= {Linear, NoisyLinear} and {*types[1::2]} == {InPlaceReLU}
-
-    def parameters(self, n_rows: int, hidden: Layers, streams: Streams) -> list[th.Tensor] | None:
-        """Each layer's weight and bias, for :func:`perceptron`. None if the modules should run themselves."""
-        if not is_eager():
-            return None
-        weight = self.largest.weight
-        if rounds(n_rows, weight, self.rounding) or not beats_torch(n_rows * weight.numel()):
-            return None
-        if not (
-            weight.is_cpu and weight.dtype is th.float32 and self.snapshot.shows(hidden, streams, *streams.streams)
-        ):
-            return None
-        return [parameter for layer in self.layers for parameter in current_parameters(layer)]
+def is_faster(layers: list[Linear], n_rows: int, rounding: Rounding) -> bool:
+    """Whether :func:`perceptron` can run these layers right now, and gains by it."""
+    weight = max([layer.weight for layer in layers], key=th.numel)
+    is_usual = is_eager() and weight.is_cpu and weight.dtype is th.float32
+    return is_usual and not rounds(n_rows, weight, rounding) and beats_torch(n_rows * weight.numel())
 
 
 def perceptron(inputs: th.Tensor, parameters: list[th.Tensor]) -> th.Tensor:
-    """Run the layers on (rows, features) that need no gradient."""
+    """Run the layers, given as each one's weight and bias, on (rows, features) that need no gradient."""
     if th.is_grad_enabled():
         return PerceptronStep.apply(inputs, *parameters)
     return th.from_numpy(_activations(inputs.numpy(), [parameter.numpy() for parameter in parameters])[-1])
@@ -78,8 +64,9 @@ def _activations(inputs: np.ndarray, parameters: list[np.ndarray]) -> list[np.nd
     """The input of each layer, and then the last one's output."""
     activations = [inputs]
     for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
-        activations.append(activations[-1].dot(weight.T))
-        _add_bias(activations[-1], bias, bias is not parameters[-1])
+        outputs, is_hidden = activations[-1].dot(weight.T), bias is not parameters[-1]
+        _add_bias(outputs, bias, is_hidden)
+        activations.append(outputs)
     return activations
 
 

@@ -21,21 +21,20 @@ def call(module: nn.Module, inputs: Any) -> Any:
 
 
 class Snapshot:
-    """Tells quickly whether some modules and their children are still the same, and still without hooks."""
+    """Tells quickly whether some modules, with all that is in them, are still the same and still without hooks."""
 
-    def __init__(self, *parents: nn.Module) -> None:
-        self.modules = self._with_children(parents)
-        self.types = [*map(type, self.modules)]
+    def __init__(self, *roots: nn.Module) -> None:
+        self.roots, self.modules = roots, [module for root in roots for module in root.modules()]
+        self.tables = [module._modules for module in self.modules]
+        self.layout = self._layout()
         names = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
         self.hooks = [getattr(module, name) for module in self.modules for name in names]
 
-    def shows(self, *parents: nn.Module) -> bool:
-        modules = self._with_children(parents)
-        return modules == self.modules and [*map(type, modules)] == self.types and not any(self.hooks)
+    def shows(self, *roots: nn.Module) -> bool:
+        return roots == self.roots and self._layout() == self.layout and not any(self.hooks)
 
-    @staticmethod
-    def _with_children(parents: tuple[nn.Module, ...]) -> list[Any]:
-        return [*parents, *chain.from_iterable([parent._modules.values() for parent in parents])]
+    def _layout(self) -> list[Any]:
+        return [*map(type, self.modules), *chain.from_iterable(map(dict.values, self.tables))]
 
 
 def without_gradients() -> AbstractContextManager:

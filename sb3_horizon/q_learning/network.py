@@ -7,6 +7,7 @@ from typing import Any
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
@@ -16,15 +17,15 @@ from sb3_horizon.masks import observed_mask
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.implicit import ImplicitStreams
-from sb3_horizon.networks.inputs import preprocessor
+from sb3_horizon.networks.inputs import is_large_stack, preprocessor, scale_for
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.modes import with_modes
-from sb3_horizon.networks.noisy import Noise, add_noise
-from sb3_horizon.networks.perceptron import Perceptron, perceptron
+from sb3_horizon.networks.noisy import Noise, add_noise, current_parameters
+from sb3_horizon.networks.perceptron import is_faster, perceptron, plain_layers
 from sb3_horizon.networks.precision import Rounding, survives_rounding
-from sb3_horizon.networks.shortcuts import Layers, call, child, streamline
+from sb3_horizon.networks.shortcuts import Layers, Snapshot, call, child, streamline
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.replay.observations import map_parts
 
@@ -74,7 +75,7 @@ class QNetwork(BasePolicy):
         rounding: Rounding,
     ) -> None:
         super().__init__(observation_space, action_space, normalize_images=normalize_images)
-        self._arguments = {
+        self._arguments: dict[str, Any] = {
             "parts": parts,
             "net_arch": net_arch,
             "head_arch": head_arch,
@@ -84,6 +85,7 @@ class QNetwork(BasePolicy):
             "rounding": rounding,
         }
         n_actions = int(action_space.n)
+        self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
@@ -112,19 +114,18 @@ class QNetwork(BasePolicy):
         convert_linear_layers(self, Linear)
         convert_convolutions(self)
         streamline(self)
-        cnn = None if self._is_foreign else getattr(features_extractor, "cnn", None)
-        self.preprocess = preprocessor(observation_space, normalize_images, cnn if type(cnn) is Convolutions else None)
-        self._perceptron = self._make_perceptron(rounding)
+        # Two faster routes, for as long as nobody changes or watches the modules.
+        self._snapshot = Snapshot(features_extractor, self.mlp, self.streams)
+        is_ours = type(self) is QNetwork and not self._is_foreign
+        only_flattens = is_ours and not (per_action or parts.recurrent or [*features_extractor.parameters()])
+        self._plain_layers = plain_layers(self.mlp, self.streams) if only_flattens else None
+        has_convolutions = is_ours and type(getattr(features_extractor, "cnn", None)) is Convolutions
+        self._convolves_images = has_convolutions and normalize_images and is_image_space(observation_space)
         self.noise = Noise(self)
         for module in self._tolerant_modules():
             module.rounding = rounding
         self.parts_with_modes = with_modes(self.features_extractor, self.mlp, self.streams)
         self.eval()
-
-    def _make_perceptron(self, rounding: Rounding) -> Perceptron | None:
-        only_flattens = not (self._is_foreign or self.streams.per_action or [*self.features_extractor.parameters()])
-        fits = only_flattens and self.core is None and Perceptron.fits(self.mlp, self.streams)
-        return Perceptron(self.mlp, self.streams, rounding) if fits else None
 
     def _tolerant_modules(self) -> list[Linear | Convolutions]:
         """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""
@@ -146,7 +147,13 @@ class QNetwork(BasePolicy):
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
         return call(self.mlp, self._extract(observations))
 
-    def _extract(self, observations: PyTorchObs) -> th.Tensor:
+    def _is_as_built(self) -> bool:
+        return self._snapshot.shows(self.features_extractor, self.mlp, self.streams)
+
+    def _extract(self, observations: Any) -> th.Tensor:
+        if self._convolves_images and is_large_stack(observations) and self._is_as_built():
+            extractor: Any = self.features_extractor
+            return extractor.forward(scale_for(extractor.cnn, observations))
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
         if not self._is_foreign or th.compiler.is_compiling():
@@ -158,10 +165,10 @@ class QNetwork(BasePolicy):
 
     def evaluator(self, n_rows: int) -> Callable[[PyTorchObs, th.Tensor | None], th.Tensor]:
         """:meth:`outputs_at` under the present noise, by the fastest route for so many rows."""
-        streams = self.streams
-        parameters = None if self._perceptron is None else self._perceptron.parameters(n_rows, self.mlp, streams)
-        if parameters is None:
+        layers, streams = self._plain_layers, self.streams
+        if layers is None or not (is_faster(layers, n_rows, self._arguments["rounding"]) and self._is_as_built()):
             return self.outputs_at
+        parameters = [parameter for layer in layers for parameter in current_parameters(layer)]
         return lambda observations, actions: streams.read(perceptron(self._extract(observations), parameters), actions)
 
     def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:

@@ -9,6 +9,7 @@ from torch.nn.utils import parametrizations, prune
 
 from sb3_horizon import HDQN, QLearner, Rainbow
 from sb3_horizon.networks import perceptron
+from sb3_horizon.q_learning.network import QNetwork
 from tests.envs import OBSERVATION_SPACES, Anything
 
 
@@ -73,6 +74,7 @@ def test_other_networks_run_themselves(kwargs):
         lambda network: parametrizations.spectral_norm(network.mlp[2]),
         lambda network: network.mlp.__setitem__(1, nn.Tanh()),
         lambda network: network.add_module("mlp", nn.Linear(4, 8)),
+        lambda network: network.add_module("features_extractor", nn.Linear(4, 4)),
         lambda network: network.double(),
     ],
 )
@@ -82,6 +84,18 @@ def test_so_does_one_that_is_changed_or_watched(change):
     assert is_in_numpy(network)
     change(network)
     assert (is_in_numpy(original), is_in_numpy(network)) == (True, False)
+
+
+def test_so_does_a_subclass():
+    class Mine(QNetwork):
+        pass
+
+    policy = make().policy
+    extractor = policy.make_features_extractor()
+    network = Mine(
+        policy.observation_space, policy.action_space, extractor, rounding=policy.rounding, **policy.net_args
+    )
+    assert not is_in_numpy(network)
 
 
 def test_a_nan_reaches_the_loss_whatever_numpy_is_told_to_raise():
