@@ -1,11 +1,17 @@
-"""The library that NumPy multiplies matrices with."""
+"""Multiplying matrices with NumPy's OpenBLAS.
+
+A call to oneDNN costs as much as a product of some millions of multiplications. A call to NumPy costs next to nothing,
+and unlike torch's default it uses AVX-512 on AMD processors.
+"""
 
 import math
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch as th
+from numba import njit
 from threadpoolctl import ThreadpoolController
 
 # The multiplications in a product up to which NumPy is the faster, by the kernels that OpenBLAS chose.
@@ -26,6 +32,20 @@ def beats_torch(n_multiplications: int) -> bool:
     library = _openblas()
     reach = 0 if library is None else REACHES.get(library.architecture, 0)
     return n_multiplications < reach and n_multiplications * (th.get_num_threads() - 1) < MAX_UNSHARED_MULTIPLICATIONS
+
+
+def apply_layer(columns: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> th.Tensor:
+    """A linear layer, from (features, rows) to (rows, outputs). With the weight first, OpenBLAS need not turn it."""
+    return th.from_numpy(_turn_and_add_bias(weight.dot(columns), bias))
+
+
+@njit(cache=True)
+def _turn_and_add_bias(outputs: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    rows = np.empty(outputs.shape[::-1], outputs.dtype)
+    for j in range(len(rows)):
+        for i in range(len(biases)):
+            rows[j, i] = outputs[i, j] + biases[i]
+    return rows
 
 
 class OneBlasThread:

@@ -1,4 +1,4 @@
-"""Linear layers whose large products go through oneDNN, in bfloat16 where that is switched on.
+"""Linear layers whose large products go through NumPy or oneDNN, in bfloat16 where that is switched on.
 
 torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which torch also
 ships, takes half the time there.
@@ -6,16 +6,20 @@ ships, takes half the time there.
 
 from typing import Any, TypeVar
 
+import numpy as np
 import torch as th
 from torch import nn
 from torch.nn import functional as F
 
+from sb3_horizon.networks.blas import OneBlasThread, apply_layer, beats_torch
 from sb3_horizon.networks.precision import Rounding
 from sb3_horizon.networks.shortcuts import is_eager, parameter
 
 Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
-MIN_LARGE_MULTIPLICATIONS = 3_000_000  # below this, overheads outweigh the speed
+# Below these numbers of multiplications, each route's overheads outweigh its speed.
+MIN_NUMPY_MULTIPLICATIONS = 1_500_000
+MIN_ONEDNN_MULTIPLICATIONS = 3_000_000
 MIN_ROUNDED_MULTIPLICATIONS = 8_000_000
 MIN_ROUNDED_ROWS = 32  # with fewer, rounding the weight takes longer than it saves
 # The second factor is repacked at each call. So a weight goes first if it has this many times the batch's rows.
@@ -27,11 +31,15 @@ def linear(
 ) -> th.Tensor:
     """What ``F.linear`` gives, up to rounding."""
     size = inputs.numel() * weight.shape[0]  # no plain integer in an export for batches of any size
-    if (type(size) is not int or size < MIN_LARGE_MULTIPLICATIONS) and weight.dtype is inputs.dtype:
+    if (type(size) is not int or size < MIN_NUMPY_MULTIPLICATIONS) and weight.dtype is inputs.dtype:
         return F.linear(inputs, weight, bias)
     if rounds(inputs.numel() // weight.size(1), weight, rounding):
         product = _rounded_product
-    elif _suits_onednn(inputs, weight):
+    elif not _is_plain(inputs, weight):
+        return F.linear(inputs, weight, bias)
+    elif size < MIN_ROUNDED_MULTIPLICATIONS and bias is not None and not th.is_grad_enabled() and beats_torch(size):
+        product = _numpy_product
+    elif HAS_ONEDNN and size >= MIN_ONEDNN_MULTIPLICATIONS:
         product = OneDNNProduct.apply if th.is_grad_enabled() else _product
     else:
         return F.linear(inputs, weight, bias)
@@ -59,9 +67,14 @@ def _weight_goes_first(inputs: th.Tensor, weight: th.Tensor) -> bool:
     return weight.is_contiguous() and weight.shape[0] >= MIN_ROWS_RATIO_TO_SWAP * inputs.shape[0]
 
 
-def _suits_onednn(inputs: th.Tensor, weight: th.Tensor) -> bool:
-    is_plain = inputs.is_cpu and inputs.dtype == weight.dtype == th.float32
-    return HAS_ONEDNN and is_plain and is_eager() and not th.is_autocast_enabled("cpu")
+def _is_plain(inputs: th.Tensor, weight: th.Tensor) -> bool:
+    is_float = inputs.dtype == weight.dtype == th.float32
+    return is_float and inputs.is_cpu and is_eager() and not th.is_autocast_enabled("cpu")
+
+
+def _numpy_product(inputs: th.Tensor, weight: th.Tensor, bias: Any) -> th.Tensor:
+    with OneBlasThread(), np.errstate(all="ignore"):
+        return apply_layer(inputs.numpy().T, weight.numpy(), bias.numpy())
 
 
 def _product(inputs: th.Tensor, weight: th.Tensor, bias: th.Tensor | None) -> th.Tensor:

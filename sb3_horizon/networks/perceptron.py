@@ -1,8 +1,4 @@
-"""Linear layers with ReLU between them, in NumPy and as one step of autograd.
-
-A call to oneDNN costs as much as a product of some millions of multiplications. A call to NumPy costs next to nothing,
-and unlike torch's default it uses AVX-512 on AMD processors.
-"""
+"""Linear layers with ReLU between them, in NumPy and as one step of autograd."""
 
 from typing import Any
 
@@ -10,7 +6,7 @@ import numpy as np
 import torch as th
 from numba import njit
 
-from sb3_horizon.networks.blas import beats_torch
+from sb3_horizon.networks.blas import apply_layer, beats_torch
 from sb3_horizon.networks.linear import Linear, rounds
 from sb3_horizon.networks.noisy import NoisyLinear
 from sb3_horizon.networks.precision import Rounding
@@ -37,45 +33,46 @@ def perceptron(inputs: th.Tensor, parameters: list[th.Tensor]) -> th.Tensor:
     """Run the layers, given as each one's weight and bias, on (rows, features) that need no gradient."""
     if th.is_grad_enabled():
         return PerceptronStep.apply(inputs, *parameters)
-    return th.from_numpy(_activations(inputs.numpy(), [parameter.numpy() for parameter in parameters])[-1])
+    return _forward(inputs.numpy(), [parameter.numpy() for parameter in parameters])[0]
 
 
 class PerceptronStep(th.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: th.Tensor, *parameters: th.Tensor) -> th.Tensor:
         ctx.parameters = [parameter.numpy() for parameter in parameters]
-        *ctx.inputs, outputs = _activations(inputs.numpy(), ctx.parameters)
-        return th.from_numpy(outputs)
+        outputs, ctx.inputs = _forward(inputs.numpy(), ctx.parameters)
+        return outputs
 
     @staticmethod
     @np.errstate(all="ignore")
     def backward(ctx: Any, for_outputs: th.Tensor) -> tuple[th.Tensor | None, ...]:
-        gradient, gradients = for_outputs.contiguous().numpy(), []
+        gradient, gradients = for_outputs.contiguous().numpy().T, []
+        ones = np.ones(gradient.shape[1], gradient.dtype)
         for depth, inputs in reversed(list(enumerate(ctx.inputs))):
-            gradients += [_sum_rows(gradient), gradient.T.dot(inputs)]  # for the bias, and for the weight
+            gradients += [gradient.dot(ones), gradient.dot(inputs.T)]  # for the bias, and for the weight
             if depth > 0:
-                gradient = gradient.dot(ctx.parameters[2 * depth])
+                gradient = ctx.parameters[2 * depth].T.dot(gradient)
                 _back_through_relu(gradient, inputs)
         return None, *map(th.from_numpy, reversed(gradients))
 
 
 @np.errstate(all="ignore")  # as in torch. The update checks its own results.
-def _activations(inputs: np.ndarray, parameters: list[np.ndarray]) -> list[np.ndarray]:
-    """The input of each layer, and then the last one's output."""
-    activations = [inputs]
-    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
-        outputs, is_hidden = activations[-1].dot(weight.T), bias is not parameters[-1]
-        _add_bias(outputs, bias, is_hidden)
-        activations.append(outputs)
-    return activations
+def _forward(rows: np.ndarray, parameters: list[np.ndarray]) -> tuple[th.Tensor, list[np.ndarray]]:
+    """The outputs, and each layer's input. Those are columns, as for :func:`apply_layer`."""
+    *hidden, last_weight, last_bias = parameters
+    inputs = [rows.T]
+    for weight, bias in zip(hidden[::2], hidden[1::2], strict=True):
+        inputs.append(weight.dot(inputs[-1]))
+        _add_bias_and_relu(inputs[-1], bias)
+    return apply_layer(inputs[-1], last_weight, last_bias), inputs
 
 
 @njit(cache=True)
-def _add_bias(outputs: np.ndarray, bias: np.ndarray, relu: bool) -> None:
-    for i in range(len(outputs)):
-        for j in range(len(bias)):
-            value = outputs[i, j] + bias[j]
-            outputs[i, j] = np.float32(0) if relu and value < 0 else value  # which keeps a NaN
+def _add_bias_and_relu(outputs: np.ndarray, biases: np.ndarray) -> None:
+    for i, bias in enumerate(biases):
+        for j in range(outputs.shape[1]):
+            value = outputs[i, j] + bias
+            outputs[i, j] = np.float32(0) if value < 0 else value  # which keeps a NaN
 
 
 @njit(cache=True)
@@ -83,12 +80,3 @@ def _back_through_relu(gradient: np.ndarray, outputs: np.ndarray) -> None:
     for i in range(gradient.shape[0]):
         for j in range(gradient.shape[1]):
             gradient[i, j] *= outputs[i, j] > 0
-
-
-@njit(cache=True)
-def _sum_rows(rows: np.ndarray) -> np.ndarray:
-    total = np.zeros(rows.shape[1], rows.dtype)
-    for i in range(len(rows)):
-        for j in range(len(total)):
-            total[j] += rows[i, j]
-    return total

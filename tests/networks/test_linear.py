@@ -19,9 +19,12 @@ def test_outputs_and_two_orders_of_gradients_are_torchs(shape, has_bias):
     th.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
-def test_a_strided_bias_is_read_by_its_strides():
-    arguments = th.zeros(300, 200), th.zeros(100, 200), th.randn(200)[::2]
-    th.testing.assert_close(linear(*arguments), F.linear(*arguments))
+@pytest.mark.parametrize("with_gradients", [True, False])
+@pytest.mark.parametrize("shape", [(100,), (20, 5), (300,), (500,)])
+def test_every_route_reads_its_arguments_by_their_strides(shape, with_gradients):
+    arguments = th.randn(*shape, 400)[..., ::2], nn.Parameter(th.randn(200, 100).T), th.randn(200)[::2]
+    with th.set_grad_enabled(with_gradients):
+        th.testing.assert_close(linear(*arguments), F.linear(*arguments), atol=1e-4, rtol=1e-4)
 
 
 def test_a_large_layer_still_follows_autocast_and_transforms_and_exports_as_a_plain_one():
