@@ -59,9 +59,10 @@ WORKLOADS = {
     "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, slice_transitions=400),
     "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, slice_transitions=640),
     "medium": Workload("MountainCar-v0", n_envs=8, batch=64, every=8, width=192, slice_transitions=400),
+    "broad": Workload("Acrobot-v1", n_envs=24, batch=48, every=24, width=384, slice_transitions=720),
     # Shapes that nothing was tuned on.
     "busy": Workload("MountainCar-v0", n_envs=2, batch=96, every=2, width=96, slice_transitions=120),
-    "broad": Workload("Acrobot-v1", n_envs=24, batch=48, every=24, width=384, slice_transitions=720),
+    "lanky": Workload("CartPole-v1", n_envs=12, batch=160, every=24, width=448, slice_transitions=480),
     "film": Workload("pixels", n_envs=4, batch=64, every=4, width=512, slice_transitions=20),
     "crowded": Workload("CartPole-v1", n_envs=128, batch=1024, every=128, width=320, slice_transitions=1280),
 }
