@@ -24,8 +24,10 @@ def plain_layers(hidden: Layers, streams: Streams) -> list[Linear] | None:
 
 def is_faster(layers: list[Linear], n_rows: int, rounding: Rounding) -> bool:
     """Whether :func:`perceptron` can run these layers right now, and gains by it."""
+    if not is_eager():
+        return False
     weight = max([layer.weight for layer in layers], key=th.numel)
-    is_usual = is_eager() and weight.is_cpu and weight.dtype is th.float32
+    is_usual = weight.is_cpu and weight.dtype is th.float32
     return is_usual and not rounds(n_rows, weight, rounding) and beats_torch(n_rows * weight.numel())
 
 

@@ -58,6 +58,19 @@ def test_an_update_waits_for_a_gpu_once(algorithm, kwargs, precision):
     assert sum("synchroniz" in str(warning.message) for warning in warnings) == 1
 
 
+@pytest.mark.parametrize(
+    ("space", "policy_kwargs"), [("box", None), ("box", {"net_arch": [256, 256]}), ("image", None)]
+)
+def test_the_compiler_sees_the_loss_as_one_graph(space, policy_kwargs):
+    options = {"policy_kwargs": policy_kwargs, "gradient_steps": 0, "v_min": 0, "v_max": 9}
+    model = Rainbow("AutoPolicy", Anything(OBSERVATION_SPACES[space]), **options).learn(20)
+    update, batch = Update(model.policy, True, True, None), model.replay_buffer.sample(64, model._sampling())
+    loss = th.compile(Update._loss, backend="eager", fullgraph=True)
+    arguments = update, model.q_net, model.q_net_target, batch, True
+    th.testing.assert_close(loss(*arguments), Update._loss(*arguments), atol=1e-4, rtol=1e-3)
+    th.compiler.reset()
+
+
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 def test_the_compiled_loss_is_the_plain_one_and_its_model_loads_without_it(tmp_path):
     model = make(Rainbow, cartpoles(), torch_compile=True).learn(60)
