@@ -13,6 +13,11 @@ MIN_LARGE_PIXELS = 50_000  # in a batch. Below this, another type or layout cost
 MAX_STACKED_CHANNELS = 8
 
 
+def is_stack(images: th.Tensor) -> bool:
+    """Whether this is a batch of images with few enough channels to gain by having them last in memory."""
+    return images.dim() == 4 and images.shape[1] <= MAX_STACKED_CHANNELS
+
+
 class Convolutions(Layers):
     """Layers that end in ``Flatten``, so that no one else sees their layout or their type."""
 
@@ -25,8 +30,7 @@ class Convolutions(Layers):
         if self.rounds(images):
             with th.autocast(images.device.type, th.bfloat16):
                 return super().forward(images).float()
-        is_stack = images.dim() == 4 and images.shape[1] <= MAX_STACKED_CHANNELS
-        if is_stack and th.is_grad_enabled() and images.stride(1) != 1:
+        if th.is_grad_enabled() and is_stack(images) and images.stride(1) != 1:
             # The first layer's gradient takes a quarter of the time with the channels last.
             images = th.stack(images.unbind(1), dim=-1).permute(0, 3, 1, 2)
         return super().forward(images)

@@ -10,9 +10,9 @@ from gymnasium import spaces
 from numba import njit
 from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 
-from sb3_horizon.networks.convolutions import MAX_STACKED_CHANNELS, MIN_LARGE_PIXELS, Convolutions
+from sb3_horizon.networks.convolutions import MIN_LARGE_PIXELS, Convolutions, is_stack
 from sb3_horizon.networks.precision import bits_of, pack
-from sb3_horizon.networks.shortcuts import is_eager
+from sb3_horizon.networks.shortcuts import suits_kernels
 
 BRIGHTEST = 255
 
@@ -34,8 +34,7 @@ def _scale(images: th.Tensor) -> th.Tensor:
 
 def is_large_stack(images: th.Tensor) -> bool:
     """Whether :func:`scale_for` can take these images, and gains by it."""
-    is_usual = is_eager() and images.is_cpu and images.dtype is th.uint8 and images.dim() == 4
-    return is_usual and images.numel() >= MIN_LARGE_PIXELS and images.size(1) <= MAX_STACKED_CHANNELS
+    return suits_kernels(images, th.uint8) and is_stack(images) and images.numel() >= MIN_LARGE_PIXELS
 
 
 def scale_for(convolutions: Convolutions, images: th.Tensor) -> th.Tensor:

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from sb3_horizon.networks.blas import OneBlasThread, apply_layer, beats_torch
 from sb3_horizon.networks.precision import Rounding
-from sb3_horizon.networks.shortcuts import is_eager, parameter
+from sb3_horizon.networks.shortcuts import parameter, suits_kernels
 
 Layer = TypeVar("Layer", bound=nn.Linear)
 HAS_ONEDNN = th.backends.mkldnn.is_available() and th.backends.cpu.get_cpu_capability() == "AVX512"
@@ -68,8 +68,7 @@ def _weight_goes_first(inputs: th.Tensor, weight: th.Tensor) -> bool:
 
 
 def _is_plain(inputs: th.Tensor, weight: th.Tensor) -> bool:
-    is_float = inputs.dtype == weight.dtype == th.float32
-    return is_float and inputs.is_cpu and is_eager() and not th.is_autocast_enabled("cpu")
+    return suits_kernels(inputs) and weight.dtype is inputs.dtype and not th.is_autocast_enabled("cpu")
 
 
 def _numpy_product(inputs: th.Tensor, weight: th.Tensor, bias: Any) -> th.Tensor:

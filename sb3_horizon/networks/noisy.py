@@ -9,7 +9,7 @@ from torch import nn
 
 from sb3_horizon.networks.linear import Linear, convert_linear_layers, linear, rounds
 from sb3_horizon.networks.noisy_kernel import MIN_LARGE_WEIGHTS, NoisyWeight
-from sb3_horizon.networks.shortcuts import is_eager, parameter
+from sb3_horizon.networks.shortcuts import parameter, suits_kernels
 
 # For a batch with fewer rows than a layer's narrower side over this, a second product costs less than a noisy matrix.
 MIN_WIDTH_PER_ROW = 8
@@ -44,7 +44,7 @@ class NoisyLinear(Linear):
 
     def noisy_parameters(self, noise_in: th.Tensor, noise_out: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         mean, sigma = self.weight, self.weight_sigma
-        if mean.numel() >= MIN_LARGE_WEIGHTS and mean.is_cpu and mean.dtype is th.float32 and is_eager():
+        if mean.numel() >= MIN_LARGE_WEIGHTS and suits_kernels(mean):
             return NoisyWeight.apply(mean, sigma, noise_in, noise_out, th.float32), self._noisy_bias(noise_out)
         return th.addcmul(mean, sigma, th.outer(noise_out, noise_in)), self._noisy_bias(noise_out)
 

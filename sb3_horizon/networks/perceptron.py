@@ -10,7 +10,7 @@ from sb3_horizon.networks.blas import apply_layer, beats_torch
 from sb3_horizon.networks.linear import Linear, rounds
 from sb3_horizon.networks.noisy import NoisyLinear
 from sb3_horizon.networks.precision import Rounding
-from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, is_eager
+from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, suits_kernels
 from sb3_horizon.networks.streams import Streams
 
 
@@ -24,11 +24,10 @@ def plain_layers(hidden: Layers, streams: Streams) -> list[Linear] | None:
 
 def is_faster(layers: list[Linear], n_rows: int, rounding: Rounding) -> bool:
     """Whether :func:`perceptron` can run these layers right now, and gains by it."""
-    if not is_eager():
+    if not suits_kernels(layers[0].weight):
         return False
     weight = max([layer.weight for layer in layers], key=th.numel)
-    is_usual = weight.is_cpu and weight.dtype is th.float32
-    return is_usual and not rounds(n_rows, weight, rounding) and beats_torch(n_rows * weight.numel())
+    return not rounds(n_rows, weight, rounding) and beats_torch(n_rows * weight.numel())
 
 
 def perceptron(inputs: th.Tensor, parameters: list[th.Tensor]) -> th.Tensor:

@@ -49,9 +49,10 @@ def backward(loss: th.Tensor) -> None:
     )
 
 
-def is_eager() -> bool:
-    """Whether operations run as they are written. Tracers and transforms can only follow torch's usual ones."""
-    return not (th.compiler.is_compiling() or th.jit.is_tracing() or th._C._are_functorch_transforms_active())
+def suits_kernels(tensor: th.Tensor, dtype: th.dtype = th.float32) -> bool:
+    """Whether a CPU kernel for this type may take the tensor. Tracers and transforms follow only torch's usual ones."""
+    is_rewritten = th.compiler.is_compiling() or th.jit.is_tracing() or th._C._are_functorch_transforms_active()
+    return not is_rewritten and tensor.is_cpu and tensor.dtype is dtype
 
 
 @cache

@@ -38,8 +38,8 @@ class Update:
         batch = replay.sample(batch_size, sampling, beta)
         loss, errors = self.loss(batch, with_errors=replay.priorities.alpha > 0)
         # One transfer, so that a GPU is waited for once.
-        joined = loss.detach().view(1) if errors is None else th.cat((loss.detach().view(1), errors))
-        results = joined.cpu().numpy()
+        first = loss.detach().view(1)
+        results = (first if errors is None else th.cat((first, errors))).cpu().numpy()
         if not math.isfinite(results[0]):
             raise ValueError(
                 "The loss is not finite, so this update was skipped. "
@@ -70,11 +70,12 @@ class Update:
             target = self._target(online, unroll(target_net, batch), batch)
         # Weigh the loss.
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
+        loss = losses.dot(batch.weights)
         if not with_errors:
-            return losses.dot(batch.weights), None
+            return loss, None
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
         errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
-        return losses.dot(batch.weights), errors
+        return loss, errors
 
     def _target(self, online: Unroll, target: Unroll, batch: Batch) -> th.Tensor:
         network, head, rewards = online.network, online.network.head, batch.rewards
