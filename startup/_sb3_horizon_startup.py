@@ -1,7 +1,8 @@
 """Registers sb3-horizon with RL Zoo as soon as ``rl_zoo3`` has been imported.
 
 The zoo has no plugin mechanism, and fixes the choices of ``--algo`` before it imports any package that a user names.
-So ``sb3_horizon.pth`` imports this module when Python starts, which is why it loads nothing that is not loaded by then.
+So Python calls :func:`install` as it starts, which is why this module loads nothing that is not loaded by then. Python
+3.14 reads that call from ``sb3_horizon.pth``, and later ones from ``sb3_horizon.start`` (PEP 829).
 Set ``SB3_HORIZON_NO_ZOO_HOOK=1`` to turn it off.
 """
 
@@ -46,5 +47,7 @@ class ZooFinder:
         return spec
 
 
-if os.environ.get("SB3_HORIZON_NO_ZOO_HOOK", "0") in ("", "0"):
-    sys.meta_path.insert(0, ZooFinder())
+def install() -> None:
+    is_installed = any(isinstance(finder, ZooFinder) for finder in sys.meta_path)  # a venv's files are read twice
+    if not is_installed and os.environ.get("SB3_HORIZON_NO_ZOO_HOOK", "0") in ("", "0"):
+        sys.meta_path.insert(0, ZooFinder())
