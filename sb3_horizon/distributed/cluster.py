@@ -3,10 +3,15 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._private.node import Node
+from ray.exceptions import AuthenticationError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 LOCAL = "local"
@@ -19,17 +24,34 @@ def connect(address: str | None = None) -> None:
         return
     address = address or os.environ.get("RAY_ADDRESS") or LOCAL
     if address == LOCAL:
-        # Whoever reaches Ray's ports can run code. On Linux, only this switch keeps them off the network.
-        os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         os.environ.setdefault("RAY_max_direct_call_object_size", str(MOST_INLINE_BYTES))
+        with confined():
+            ray.init(LOCAL, include_dashboard=False, logging_level=logging.WARNING)
+        return
     try:
         ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
+    except AuthenticationError as error:
+        raise PermissionError(
+            f"Authentication with the Ray cluster at {address!r} failed: its token is missing here, or differs. Set "
+            "RAY_AUTH_MODE=token, and copy ~/.ray/auth_token from the head node."
+        ) from error
     except (ConnectionError, ValueError) as error:
         raise ConnectionError(
             f"No Ray cluster answers at {address!r}. Give its head as HOST:PORT, 'auto' for one that this machine is "
             f"part of, or {LOCAL!r} to start one."
         ) from error
+
+
+@contextmanager
+def confined() -> Iterator[None]:
+    """A node that starts in this block listens on the loopback address alone, and contacts no other machine."""
+    # Whoever reaches Ray's ports can run code. On Linux, only this switch keeps them off the network.
+    os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Without a dashboard, the head's API server has only usage statistics to run. Even when those are off, it asks
+    # the clouds' metadata addresses where it is. Ray has no option to leave it out.
+    with patch.object(Node, "start_api_server"):
+        yield
 
 
 def core_places() -> list[dict[str, Any]]:

@@ -15,7 +15,6 @@ import numpy as np
 import psutil
 import pytest
 import ray
-from ray._private import ray_constants
 from ray.cluster_utils import Cluster
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from stable_baselines3 import DQN, PPO
@@ -25,6 +24,7 @@ from stable_baselines3.common.monitor import Monitor, load_results
 from sb3_horizon import Rainbow
 from sb3_horizon.command import main
 from sb3_horizon.distributed import RayVecEnv
+from sb3_horizon.distributed.cluster import confined
 from sb3_horizon.studies import Run, run_study
 from tests.envs import OBSERVATION_SPACES, Anything
 
@@ -39,13 +39,12 @@ def usual_priority(monkeypatch):
 
 @pytest.fixture
 def cluster(monkeypatch, tmp_path):
-    monkeypatch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
-    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
     checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-    nodes = Cluster(initialize_head=True, head_node_args=NODE | {"include_dashboard": False, "_system_config": checks})
-    second = nodes.add_node(**NODE).node_id
+    with confined():
+        head = NODE | {"include_dashboard": False, "_system_config": checks}
+        nodes = Cluster(initialize_head=True, head_node_args=head)
+        second = nodes.add_node(**NODE).node_id
     handler = signal.getsignal(signal.SIGTERM)  # which Ray replaces
     with ray.init(nodes.address):  # until the head has heard of the second node, it places nothing there
         where = ray.remote(scheduling_strategy=NodeAffinitySchedulingStrategy(second, soft=True))(
@@ -184,3 +183,35 @@ def test_the_zoo_starts_a_ray_of_its_own_that_stays_off_the_network(tmp_path):
     assert zoo.returncode == 0
     assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
     assert len(Run(tmp_path / "logs/c51/CartPole-v1_1").log()) > 3
+
+
+JOIN_WITH_EACH_TOKEN = """
+import os, subprocess, sys
+from ray.cluster_utils import Cluster
+from sb3_horizon.distributed.cluster import confined
+
+with confined():
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
+join = "import sys; from sb3_horizon.distributed.cluster import connect; connect(sys.argv[1])"
+command = [sys.executable, "-c", join, cluster.address]
+for changes in ({"RAY_AUTH_TOKEN": "another"}, {"RAY_AUTH_MODE": "disabled"}):
+    joining = subprocess.run(command, env=os.environ | changes, capture_output=True)
+    print("Result:", joining.stderr.decode().splitlines()[-1])
+"""
+
+
+def test_a_wrong_or_missing_token_is_named_as_the_cause():
+    variables = os.environ | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "the-cluster's"}
+    output = subprocess.check_output([sys.executable, "-c", JOIN_WITH_EACH_TOKEN], env=variables, text=True)
+    assert output.count("Result: PermissionError: Authentication with the Ray cluster") == 2, output
+
+
+@pytest.mark.parametrize(
+    "event", ['"socket.getaddrinfo", "a.invalid", 80', '"socket.connect", None, ("192.0.2.1", 80)']
+)
+def test_the_guard_stops_and_records_a_contact_in_a_child_process(event, outside_contacts):
+    """It raises the audit event alone, so no socket is involved."""
+    child = subprocess.run([sys.executable, "-c", f"import sys; sys.audit({event})"], capture_output=True, text=True)
+    assert "PermissionError" in child.stderr
+    assert outside_contacts.read_text().count("socket.") == 1
+    outside_contacts.unlink()
