@@ -9,7 +9,7 @@ import click
 
 from sb3_horizon import __version__
 
-EXTRAS = {"pygame": "2048", "gymnasium_2048": "2048", "nes_py": "mario", "gym_super_mario_bros": "mario"}
+EXTRAS = {"pygame": "2048", "nes_py": "mario", "gym_super_mario_bros": "mario"}
 ZOO_MODULES = ("rl_zoo3", "sb3_contrib", "optuna", "pandas", "scipy", "matplotlib", "PIL", "pydantic", "rich", "yaml")
 EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo") | {"ray": "ray"}
 
@@ -161,8 +161,6 @@ def print_table(headings: list[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # With the older Mario packages installed, importing SB3 would print gym's notice over every message.
-    sys.modules.setdefault("gym_notices", None)  # type: ignore[arg-type]
     try:
         verbs(arguments, "sb3-horizon", standalone_mode=False)
     except click.Abort:

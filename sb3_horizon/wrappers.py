@@ -106,5 +106,5 @@ def _from_zero(space: spaces.Space) -> spaces.Space | None:
     if isinstance(space, spaces.Discrete):
         return spaces.Discrete(int(space.n))
     if isinstance(space, spaces.MultiDiscrete):
-        return spaces.MultiDiscrete(space.nvec.ravel(), dtype=space.dtype)  # type: ignore[arg-type]
+        return spaces.MultiDiscrete(space.nvec.ravel(), dtype=space.dtype)
     return space if isinstance(space, spaces.Box | spaces.MultiBinary) else None

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from numba import njit
 from threadpoolctl import ThreadpoolController
+
+from sb3_horizon.backends.jit import jit
 
 # The multiplications in a product up to which NumPy is the faster, by the kernels that OpenBLAS chose.
 AVX512_KERNELS, AVX2_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids"), ("Haswell", "Zen")
@@ -39,7 +40,7 @@ def apply_layer(columns: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> th
     return th.from_numpy(_turn_and_add_bias(weight.dot(columns), bias))
 
 
-@njit(cache=True)
+@jit()
 def _turn_and_add_bias(outputs: np.ndarray, biases: np.ndarray) -> np.ndarray:
     rows = np.empty(outputs.shape[::-1], outputs.dtype)
     for j in range(len(rows)):

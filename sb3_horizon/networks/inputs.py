@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from numba import njit
 from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.networks.convolutions import MIN_LARGE_PIXELS, Convolutions, is_stack
 from sb3_horizon.networks.precision import bits_of, pack
 from sb3_horizon.networks.shortcuts import suits_kernels
@@ -46,7 +46,7 @@ def scale_for(convolutions: Convolutions, images: th.Tensor) -> th.Tensor:
     return scaled.permute(0, 3, 1, 2)
 
 
-@njit(cache=True)
+@jit()
 def _interleave(images: np.ndarray, channels: tuple[int, ...], bits: np.ndarray) -> None:
     # A tuple's length is known to the compiler, which can then use vector instructions. torch takes ten times as long.
     for i in range(len(images)):

@@ -115,7 +115,7 @@ class Linear(nn.Linear):
         return linear(inputs, self.weight, self.bias, self.rounding)
 
 
-def convert_linear_layers(module: nn.Module, layer_class: type[Layer]) -> list[Layer]:
+def convert_linear_layers[Layer: nn.Linear](module: nn.Module, layer_class: type[Layer]) -> list[Layer]:
     """Change the class of each plain, trainable linear layer in a module. Its hooks and attributes stay."""
     layers: list[Any] = [layer for layer in module.modules() if type(layer) is nn.Linear]
     layers = [layer for layer in layers if isinstance(layer.weight, nn.Parameter) and layer.weight.requires_grad]

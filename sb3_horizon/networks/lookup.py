@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from numba import njit
 from torch.nn import functional as F
+
+from sb3_horizon.backends.jit import jit
 
 
 def sum_rows(table: th.Tensor, indices: th.Tensor) -> th.Tensor:
@@ -33,7 +34,7 @@ class SumRows(th.autograd.Function):
         return for_table, None
 
 
-@njit(cache=True)
+@jit()
 def _add_to_rows(table: np.ndarray, indices: np.ndarray, addends: np.ndarray) -> None:
     for i, addend in enumerate(addends):
         for index in indices[i]:

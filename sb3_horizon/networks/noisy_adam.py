@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.networks.noisy_kernel import NoisyGradient, shares
 from sb3_horizon.networks.precision import unpack
 
@@ -45,7 +45,7 @@ def _begin(parameter: th.Tensor, state: dict[str, Any], group: dict[str, Any], e
     )
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _step(bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, mean: Stepped, sigma: Stepped) -> None:
     for i, row_noise in enumerate(noise_out):
         for j in range(len(noise_in)):
@@ -54,7 +54,7 @@ def _step(bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, mean: S
             _step_weight(sigma, i, j, for_sigma)
 
 
-@njit(inline="always")
+@jit(inline="always")
 def _step_weight(stepped: Stepped, i: int, j: int, gradient: np.float32) -> None:
     weights, averages, squares, scale, average_rate, square_rate, step_size, eps = stepped
     gradient *= scale

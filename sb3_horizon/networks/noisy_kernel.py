@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.networks.precision import bits_of, pack, unpack
 from sb3_horizon.networks.shortcuts import backward
 
@@ -81,7 +81,7 @@ def _can_hold(parameter: th.Tensor, wanted: Container[th.Tensor], held: list[Noi
     return parameter in wanted and parameter.requires_grad and not (is_watched or is_held)
 
 
-@njit(cache=True)
+@jit()
 def _combine(
     mean: np.ndarray, sigma: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, bits: np.ndarray
 ) -> None:
@@ -90,13 +90,13 @@ def _combine(
             bits[i, j] = pack(mean[i, j] + sigma[i, j] * row_noise * noise_in[j], bits)
 
 
-@njit(cache=True)
+@jit()
 def shares(gradient: np.float32, noise_in: np.float32, noise_out: np.float32) -> tuple[np.float32, np.float32]:
     """One weight's gradients for its mean and for its sigma."""
     return gradient, gradient * noise_out * noise_in
 
 
-@njit(cache=True)
+@jit()
 def _share_out(
     bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray, for_mean: np.ndarray, for_sigma: np.ndarray
 ) -> None:
@@ -105,7 +105,7 @@ def _share_out(
             for_mean[i, j], for_sigma[i, j] = shares(unpack(bits[i, j], bits), noise_in[j], row_noise)
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@jit(fastmath={"reassoc"})
 def _sum_of_squares(bits: np.ndarray, noise_in: np.ndarray, noise_out: np.ndarray) -> float:
     total = 0.0
     for i, row_noise in enumerate(noise_out):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import torch as th
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.networks.blas import apply_layer, beats_torch
 from sb3_horizon.networks.linear import Linear, rounds
 from sb3_horizon.networks.noisy import NoisyLinear
@@ -68,7 +68,7 @@ def _forward(rows: np.ndarray, parameters: list[np.ndarray]) -> tuple[th.Tensor,
     return apply_layer(inputs[-1], last_weight, last_bias), inputs
 
 
-@njit(cache=True)
+@jit()
 def _add_bias_and_relu(outputs: np.ndarray, biases: np.ndarray) -> None:
     for i, bias in enumerate(biases):
         for j in range(outputs.shape[1]):
@@ -76,7 +76,7 @@ def _add_bias_and_relu(outputs: np.ndarray, biases: np.ndarray) -> None:
             outputs[i, j] = np.float32(0) if value < 0 else value  # which keeps a NaN
 
 
-@njit(cache=True)
+@jit()
 def _back_through_relu(gradient: np.ndarray, outputs: np.ndarray) -> None:
     for i in range(gradient.shape[0]):
         for j in range(gradient.shape[1]):

@@ -3,7 +3,8 @@
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from numba import njit
+
+from sb3_horizon.backends.jit import jit
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 LARGEST_EXACT_INTEGER = 256
@@ -32,7 +33,7 @@ def bits_of(tensor: th.Tensor) -> np.ndarray:
     return tensor.view(th.uint16 if tensor.dtype is th.bfloat16 else th.uint32).numpy()
 
 
-@njit(cache=True)
+@jit()
 def pack(number: float, like: np.ndarray) -> int:
     """A number as an entry of such a view."""
     bits = np.float32(number).view(np.uint32)
@@ -40,12 +41,12 @@ def pack(number: float, like: np.ndarray) -> int:
     return np.uint32(bits + (1 << dropped) // 2) >> dropped  # to the nearest
 
 
-@njit(cache=True)
+@jit()
 def unpack(entry: int, like: np.ndarray) -> np.float32:
     return np.uint32(entry << _dropped_bits(like)).view(np.float32)
 
 
-@njit(cache=True)
+@jit()
 def _dropped_bits(like: np.ndarray) -> int:
     """A bfloat16 is the upper half of a float32. Asked in this way, the compiler knows the answer."""
     return 16 if isinstance(like.dtype.type(0), np.uint16) else 0

@@ -10,7 +10,7 @@ from sb3_horizon.q_learning.learner import QLearner
 Function = TypeVar("Function", bound=Callable[..., None])
 
 
-def with_defaults(function: Function, **defaults: Any) -> Function:
+def with_defaults[Function: Callable[..., None]](function: Function, **defaults: Any) -> Function:
     """The same function with other defaults, which its signature shows."""
     signature = inspect.signature(function)
     signature.bind_partial(**defaults)  # refuses a misspelt name

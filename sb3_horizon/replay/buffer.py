@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.replay.batch import Batch, Sequences
 from sb3_horizon.replay.frames import EMPTY, FrameStore
 from sb3_horizon.replay.observations import Observations, get_rows, map_parts
@@ -176,7 +176,7 @@ class Replay:
         )
 
 
-@njit(cache=True)
+@jit()
 def _entries(slots: np.ndarray, previous: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The entries of some steps' observations and then of their next ones, and the entry that each follows."""
     before = np.where(previous == END, EMPTY, 2 * previous + 1)

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import DTypeLike
+
+from sb3_horizon.backends.jit import jit
 
 EMPTY = -1
 # An array is cut into frames along its first axis only where a frame is large enough to repay its bookkeeping,
@@ -68,7 +69,7 @@ class FrameStore:
         self.n_free += extra
 
 
-@njit(cache=True)
+@jit()
 def _clear(table: np.ndarray, users: np.ndarray, free: np.ndarray, n_free: int, entries: np.ndarray) -> int:
     for entry in entries:
         for i, frame in enumerate(table[entry]):
@@ -81,7 +82,7 @@ def _clear(table: np.ndarray, users: np.ndarray, free: np.ndarray, n_free: int, 
     return n_free
 
 
-@njit(cache=True)
+@jit()
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:
     # Whole blocks compile to vector instructions, and unequal frames still stop early.
     for start in range(0, len(first), MIN_FRAME_BYTES):
@@ -94,7 +95,7 @@ def _equal(first: np.ndarray, second: np.ndarray) -> bool:
     return True
 
 
-@njit(cache=True)
+@jit()
 def _write(
     table: np.ndarray,
     frames: np.ndarray,

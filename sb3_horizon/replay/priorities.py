@@ -1,8 +1,8 @@
 """Proportional prioritisation (Schaul et al., 2016)."""
 
 import numpy as np
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.replay.sum_tree import SumTree
 
 MIN_ERROR = 1e-6  # an item with no error can still be drawn
@@ -47,13 +47,13 @@ class Priorities:
         return _importance_weights(self.tree.get(items), beta)
 
 
-@njit(cache=True)
+@jit()
 def _priorities(errors: np.ndarray, alpha: float) -> tuple[np.ndarray, float]:
     priorities = np.maximum(errors.astype(np.float64), MIN_ERROR) ** alpha
     return priorities, priorities.max()
 
 
-@njit(cache=True)
+@jit()
 def _importance_weights(priorities: np.ndarray, beta: float) -> np.ndarray:
     return ((priorities.min() / priorities) ** beta).astype(np.float32)
 

@@ -1,7 +1,8 @@
 """A sum tree: weighted draws and weight changes in logarithmic time."""
 
 import numpy as np
-from numba import njit
+
+from sb3_horizon.backends.jit import jit
 
 
 class SumTree:
@@ -29,7 +30,7 @@ class SumTree:
         return _find(self.nodes, fractions)
 
 
-@njit(cache=True)
+@jit()
 def _set(nodes: np.ndarray, items: np.ndarray, weights: np.ndarray | float) -> None:
     each = np.broadcast_to(weights, items.shape)
     for i, item in enumerate(items):
@@ -40,7 +41,7 @@ def _set(nodes: np.ndarray, items: np.ndarray, weights: np.ndarray | float) -> N
             nodes[node] = nodes[2 * node] + nodes[2 * node + 1]  # summed anew, so rounding errors never pile up
 
 
-@njit(cache=True)
+@jit()
 def _find(nodes: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     # All draws go down a level together, and without branches, so that a large tree's cache misses overlap.
     reached, remaining, first_in_level = np.ones(len(fractions), np.int64), fractions * nodes[1], 1

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from sb3_horizon.backends.jit import jit
 
 END = -1
 
@@ -96,7 +97,7 @@ class Timeline:
         return _discounted_returns(self.successors, rewards, self.n_added, gamma)
 
 
-@njit(cache=True)
+@jit()
 def _link(
     successors: np.ndarray,
     offsets: np.ndarray,
@@ -121,7 +122,7 @@ def _link(
     return slots, np.array(starts)
 
 
-@njit(cache=True)
+@jit()
 def _walk(
     successors: np.ndarray,
     offsets: np.ndarray,
@@ -165,7 +166,7 @@ def _walk(
     return chains[:n], burn_ins[:n], lengths[:n], owners, slots[:row], rewards[:row], horizons, last_slots, discounts
 
 
-@njit(cache=True)
+@jit()
 def _discounted_returns(successors: np.ndarray, rewards: np.ndarray, n_added: int, gamma: float) -> np.ndarray:
     returns = rewards.astype(np.float64)
     for age in range(len(rewards)):

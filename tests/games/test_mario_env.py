@@ -233,16 +233,6 @@ def test_the_feature_vector_is_the_papers():
     np.testing.assert_allclose(MarioFeaturesEnv().reset()[0], [40 / 4096, 79 / 256, 1, 0, 0, 1, 0, 0])
 
 
-def test_simplified_graphics_change_the_screen_or_say_which_package_has_them():
-    if sys.version_info >= (3, 13):
-        with pytest.raises(ValueError, match=r"Python 3\.12 or older"):
-            MarioPixelsEnv(graphics="pixel")
-        return
-    envs = [MarioPixelsEnv(graphics=name) for name in ("standard", "downsample", "pixel", "rectangle")]
-    assert len({env.reset()[0].tobytes() for env in envs}) == 4
-    assert [sum(play(env, TO_THE_FLAG[:8])[0]) for env in envs] == [52, 52, 52, 25]  # the last has other physics
-
-
 @pytest.mark.parametrize("env_id", IDS)
 def test_both_checkers_pass(env_id):
     env = gym.make(env_id, stages=["1-1", "1-2"], noop_max=5, sticky=0.25).unwrapped
@@ -279,7 +269,6 @@ def test_the_bonus_sees_the_newest_of_the_four_screens():
         ({"held_out": "1-1"}, "No stage is left"),
         ({"stages": "game", "held_out": "1-2"}, "cannot hold stages out"),
         ({"actions": "all"}, "actions must be"),
-        ({"graphics": "v3"}, "graphics must be"),
         ({"sticky": 25}, "sticky must be"),
         ({"flag_reward": -1}, "flag_reward must be"),
     ],

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 import torch as th
-from numba import njit
 from torch import nn
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.games.game2048.engine import GRID, LINES, N_CELLS, N_EXPONENTS, N_MOVES, SIDE, slide
 from sb3_horizon.games.game2048.patches import PLACES, digits_of
 from sb3_horizon.games.game2048.symmetries import transform_boards
@@ -18,7 +18,7 @@ VIEWS = np.array([transform_boards(GRID[None], turns, flip).ravel() for flip in 
 CELL_WEIGHTS = np.outer(4.0 ** -np.arange(SIDE), 2.0 ** -np.arange(SIDE)).ravel()
 
 
-@njit(cache=True)
+@jit()
 def _slide_all_lines() -> tuple[np.ndarray, np.ndarray]:
     slid, points = np.empty((N_EXPONENTS**SIDE, SIDE), np.float32), np.empty(N_EXPONENTS**SIDE, np.float32)
     board = np.zeros(N_CELLS, np.uint8)

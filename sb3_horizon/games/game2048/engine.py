@@ -1,7 +1,8 @@
 """The rules of 2048, compiled. A board is 16 exponents in reading order, with 0 for an empty cell."""
 
 import numpy as np
-from numba import njit
+
+from sb3_horizon.backends.jit import jit
 
 SIDE = 4
 N_CELLS = SIDE * SIDE
@@ -22,7 +23,7 @@ def observe(boards: np.ndarray) -> np.ndarray:
     return ONE_HOT.take(boards, axis=0).reshape(*boards.shape[:-1], *OBSERVATION_SHAPE)
 
 
-@njit(cache=True)
+@jit()
 def slide(board: np.ndarray, move: int) -> tuple[int, bool]:
     """Make a move in place, with no new tile. Return its points, and whether it changed the board."""
     points, changed = 0, False
@@ -44,7 +45,7 @@ def slide(board: np.ndarray, move: int) -> tuple[int, bool]:
     return points, changed
 
 
-@njit(cache=True)
+@jit()
 def count_empty(board: np.ndarray) -> int:
     count = 0
     for tile in board:
@@ -52,7 +53,7 @@ def count_empty(board: np.ndarray) -> int:
     return count
 
 
-@njit(cache=True)
+@jit()
 def add_tile(board: np.ndarray, rank: int, draw: float) -> None:
     """Fill the empty cell that has ``rank`` empty ones before it. A uniform ``draw`` decides between 2 and 4."""
     for cell in range(N_CELLS):
@@ -63,21 +64,21 @@ def add_tile(board: np.ndarray, rank: int, draw: float) -> None:
             rank -= 1
 
 
-@njit(cache=True)
+@jit()
 def is_over(board: np.ndarray) -> bool:
     if count_empty(board):
         return False
     return not (slide(board.copy(), 0)[1] or slide(board.copy(), 1)[1])  # a full board merges both ways or neither
 
 
-@njit(cache=True)
+@jit()
 def add_tiles(boards: np.ndarray, which: np.ndarray, draws: np.ndarray) -> None:
     """Add a tile to each board where ``which`` is true, from two uniform draws a board."""
     for i in np.flatnonzero(which):
         add_tile(boards[i], int(draws[i, 0] * count_empty(boards[i])), draws[i, 1])
 
 
-@njit(cache=True)
+@jit()
 def play(boards: np.ndarray, moves: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Take one turn on each board, in place. Return the points, which moves were legal, and which games are over."""
     points, legal, over = (

@@ -32,7 +32,7 @@ def describe(board: np.ndarray, points: int, score: int, legal: bool, illegal_co
     }
 
 
-class Game2048Env(gym.Env[np.ndarray, int]):
+class Game2048Env(gym.Env[np.ndarray, Any]):
     """The spaces and rules of gymnasium-2048, and for the same seed the same tiles.
 
     Observations are one-hot boards of (4, 4, 16), actions are up, right, down and left, and the reward is the points

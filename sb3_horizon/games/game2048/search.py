@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.games.game2048.engine import CHANCE_OF_FOUR, N_CELLS, N_MOVES, count_empty, slide
 
 MAX_DEPTH = 3  # each level multiplies the work by 30 or more
@@ -36,7 +36,7 @@ def expectimax(
     return values
 
 
-@njit(cache=True)
+@jit()
 def _legal_moves(boards: np.ndarray) -> np.ndarray:
     legal = np.empty((len(boards), N_MOVES), np.bool_)
     for i, board in enumerate(boards):
@@ -45,7 +45,7 @@ def _legal_moves(boards: np.ndarray) -> np.ndarray:
     return legal
 
 
-@njit(cache=True)
+@jit()
 def _expand(boards: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each move's points, and every board that can follow: with its place in those points, and its chance."""
     most = 2 * N_CELLS * N_MOVES * len(boards)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from stable_baselines3.common.vec_env import VecEnv, is_vecenv_wrapped
 
 from sb3_horizon.analysis import charts
@@ -13,6 +12,7 @@ from sb3_horizon.analysis.charts import Chart
 from sb3_horizon.analysis.groups import Group, evaluated
 from sb3_horizon.analysis.measures import Measure, mean_of, share_of
 from sb3_horizon.analysis.task import Evaluate, Recorder, Task
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.checks import check_number
 from sb3_horizon.games import IDS_2048
 from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, N_EXPONENTS, OBSERVATION_SHAPE, SIDE, observe
@@ -26,7 +26,7 @@ TRAITS = {"corner": "Largest tile in a corner", "occupancy": "Occupancy", "monot
 N_PAIRS = 2 * SIDE * (SIDE - 1)
 
 
-@njit(cache=True)
+@jit()
 def board_traits(boards: np.ndarray) -> np.ndarray:
     """(boards, 4, 4) gives (boards, 3), in the order of ``TRAITS``.
 

@@ -31,7 +31,7 @@ RANGES = {
 }
 
 
-class MarioEnv(gym.Env[Any, int], ABC):
+class MarioEnv(gym.Env[Any, Any], ABC):
     """A step's reward is the pixels moved to the right, less the clock's ticks and 15 for a death, clipped to ±15.
 
     :param stages: a stage such as ``"1-1"``, a list or ``"all"`` to draw one for each episode, or ``"game"`` for the
@@ -39,7 +39,6 @@ class MarioEnv(gym.Env[Any, int], ABC):
     :param held_out: stages that are never drawn
     :param play_held_out: whether to draw from those alone instead
     :param actions: ``"complex"`` (12), ``"simple"`` (7) or ``"right"`` (5)
-    :param graphics: ``"standard"``, ``"downsample"``, ``"pixel"`` or ``"rectangle"``
     :param frame_skip: the frames that an action is held for
     :param noop_max: each episode starts after a random number of idle frames, up to this
     :param sticky: the chance, in each frame, that the last frame's buttons stay held
@@ -57,7 +56,6 @@ class MarioEnv(gym.Env[Any, int], ABC):
         held_out: Stages | None = None,
         play_held_out: bool = False,
         actions: str = "complex",
-        graphics: str = "standard",
         frame_skip: int = 4,
         noop_max: int = 0,
         sticky: float = 0.0,
@@ -75,7 +73,7 @@ class MarioEnv(gym.Env[Any, int], ABC):
         self.observation_space, self.action_space = self._make_space(), spaces.Discrete(ACTION_SETS[actions])
         self.metadata = {**self.metadata, "render_fps": max(FRAMES_PER_SECOND // self.frame_skip, 1)}
         self.render_mode = render_mode
-        self._rom = find_rom(graphics)
+        self._rom = find_rom()
         self._games: dict[str, Game] = {}  # one for each stage so far, since an emulator saves one state
         self._window: Window | None = None
         self._needs_reset = True

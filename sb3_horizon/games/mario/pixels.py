@@ -1,13 +1,14 @@
 """The paper's view of the screen."""
 
 import numpy as np
-from numba import njit
+
+from sb3_horizon.backends.jit import jit
 
 HEIGHT, WIDTH = 84, 90
 RED, GREEN, BLUE = 77, 150, 29  # the weights of luma, in 256ths
 
 
-@njit(cache=True, nogil=True)
+@jit(nogil=True)
 def shrink(screen: np.ndarray) -> np.ndarray:
     """A small grey copy of an RGB screen, in which each pixel is the mean of those that it covers."""
     small = np.empty((HEIGHT, WIDTH), np.uint8)

@@ -1,8 +1,8 @@
 """A compact view from RAM: a grid around Mario, and his own state."""
 
 import numpy as np
-from numba import njit
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.games.mario import ram
 
 SOLID, PLATFORM, ENEMY, HAZARD, HEADING_RIGHT, ITEM, MARIO = range(7)
@@ -42,7 +42,7 @@ OBJECT_CHANNELS = _table(
 )
 
 
-@njit(cache=True, nogil=True)
+@jit(nogil=True)
 def read_grid(memory: np.ndarray) -> np.ndarray:
     """How much of each cell each kind of thing covers, from 0 to 255.
 
@@ -94,7 +94,7 @@ def read_grid(memory: np.ndarray) -> np.ndarray:
     return np.minimum(covered, 255).astype(np.uint8)
 
 
-@njit(cache=True)
+@jit()
 def _object_channel(memory: np.ndarray, i: int) -> int:
     kind, state = memory[ram.OBJECT_KIND + i], memory[ram.OBJECT_STATE + i]
     is_harmless = state & DEFEATED or (kind == GOOMBA and state == FLATTENED)
@@ -108,7 +108,7 @@ def _object_channel(memory: np.ndarray, i: int) -> int:
     return NOTHING if is_harmless or memory[ram.OBJECT_Y_PAGE + i] != 1 else channel
 
 
-@njit(cache=True)
+@jit()
 def _cover(cells: np.ndarray, left: int, top: int, right: int, bottom: int) -> None:
     """Add to each cell the pixels of it that a rectangle covers."""
     if left < right and top < bottom:
