@@ -1,5 +1,6 @@
 """Short runs to stop and resume."""
 
+import pytest
 import torch as th
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.utils import LinearSchedule
@@ -30,3 +31,9 @@ def assert_same(first, second):
     for name, state in first.get_parameters().items():
         other = second.get_parameters()[name]
         th.testing.assert_close(state.get("state", state), other.get("state", other), rtol=0, atol=0)
+
+
+def assert_figures(found, expected):
+    """Another processor, or another order of the same sums, may round a little differently."""
+    for key, value in expected.items():
+        assert found[key] == pytest.approx(value, rel=1e-5, abs=1e-5), key
