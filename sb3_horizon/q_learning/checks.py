@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import TrainFreq
 from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
 from sb3_horizon.checks import check_common_arguments, check_number, check_ranges
-from sb3_horizon.masks import check_mask_stacking
+from sb3_horizon.envs.masks import check_mask_stacking
 from sb3_horizon.networks.norms import NORMS
 from sb3_horizon.networks.precision import PRECISIONS
 from sb3_horizon.q_learning.exploration import DECAYS

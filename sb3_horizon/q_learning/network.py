@@ -12,8 +12,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
+from sb3_horizon.envs.masks import observed_mask
 from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
-from sb3_horizon.masks import observed_mask
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
 from sb3_horizon.networks.implicit import ImplicitStreams

@@ -15,8 +15,8 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
 from sb3_horizon.devices import to_device
+from sb3_horizon.envs.masks import check_mask_space, check_some_legal, observed_mask
 from sb3_horizon.functional.masking import greedy_actions
-from sb3_horizon.masks import check_mask_space, check_some_legal, observed_mask
 from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.precision import Rounding
 from sb3_horizon.networks.shortcuts import child, without_gradients

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sb3_horizon.checks import check_common_arguments, check_finite, check_ranges
-from sb3_horizon.masks import check_mask_stacking, has_mask, mask_size
+from sb3_horizon.envs.masks import check_mask_stacking, has_mask, mask_size
 from sb3_horizon.memory import check_fits
 from sb3_horizon.replay.observations import map_parts
 from sb3_horizon.rnd import novelty

@@ -11,7 +11,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 
-from sb3_horizon.masks import check_mask_space, check_some_legal, choice_counts, mask_size, observed_mask
+from sb3_horizon.envs.masks import check_mask_space, check_some_legal, choice_counts, mask_size, observed_mask
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
 
 ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
