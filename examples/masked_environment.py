@@ -7,7 +7,7 @@ import numpy as np
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from sb3_horizon import ActionMaskObservation, Rainbow
+from sb3_horizon import Rainbow
 
 
 class Nim(gym.Env):
@@ -34,8 +34,7 @@ class Nim(gym.Env):
         return self.stones, float(won), self.stones == 0, False, {}
 
 
-# The wrapper moves the mask into the observation, so exploration, targets and predict() all keep to it.
-games = make_vec_env(Nim, 4, wrapper_class=ActionMaskObservation)
-model = Rainbow("MultiInputPolicy", games, learning_rate=2e-3, train_freq=1, n_steps=1, seed=0).learn(4_000)
-win_rate, _ = evaluate_policy(model, games, n_eval_episodes=200)
+# The model finds action_masks() by itself. Its own environment carries the masks to predict().
+model = Rainbow("MlpPolicy", make_vec_env(Nim, 4), learning_rate=2e-3, train_freq=1, n_steps=1, seed=0).learn(4_000)
+win_rate, _ = evaluate_policy(model, model.get_env(), n_eval_episodes=200)
 print(f"Share of games won: {win_rate:.2f}")

@@ -45,7 +45,7 @@ def export_policy(model: BaseAlgorithm) -> th.export.ExportedProgram:
     plain = getattr(model.policy, "_orig_mod", model.policy)  # inside torch.compile
     policy = cloudpickle.loads(cloudpickle.dumps(plain)).cpu()  # deepcopy refuses what training leaves behind
     policy.set_training_mode(False)
-    space: Any = model.observation_space
+    space: Any = getattr(policy, "stored_space", model.observation_space)
 
     def example(part: spaces.Space) -> th.Tensor:
         return th.from_numpy(np.zeros((EXAMPLE_ROWS, *(part.shape or ())), part.dtype))

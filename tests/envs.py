@@ -176,3 +176,46 @@ class Picky(gym.Env):
     def _observe(self):
         self.masks = [self.np_random.permutation(size) <= self.np_random.integers(size) for size in self.sizes]
         return np.full(1, self.t, np.float32)
+
+
+class Rota(gym.Env):
+    """Five steps that earn 1, then a truncation. Only action t % 4 is legal, which the observation does not show.
+
+    The mask is one array, changed in place, and given by `form`: "method", "info", "observation" or None.
+    """
+
+    action_space = spaces.Discrete(4)
+
+    def __init__(self, form="method", space=None, strict=True):
+        self.form, self.strict, self.n_illegal, self.n_resets = form, strict, 0, 0
+        self.mask = np.zeros(4, np.int8)
+        self.observation_space = self.seen = space or spaces.Box(0, 1, (1,))
+        if form == "method":
+            self.action_masks = lambda: self.mask
+        if form == "observation":
+            self.observation_space = spaces.Dict(observation=self.seen, action_mask=spaces.Box(0, 1, (4,), np.int8))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.n_resets = 0, self.n_resets + 1
+        return self._observe()
+
+    def step(self, action):
+        assert self.mask[action] or not self.strict, "an illegal action was played"
+        self.t, self.n_illegal = self.t + 1, self.n_illegal + 1 - int(self.mask[action])
+        observation, info = self._observe()
+        return observation, 1.0, False, self.t == 5, info
+
+    def _observe(self):
+        self.mask[:] = np.arange(4) == self.t % 4
+        if self.form == "observation":
+            return {"observation": self.seen.sample(), "action_mask": self.mask.copy()}, {}
+        return self.seen.sample(), {"action_mask": self.mask} if self.form == "info" else {}
+
+
+def train_briefly(algorithm, env, policy="AutoPolicy", callback=None, **settings):
+    """A few updates of any of the four classes."""
+    small = (
+        {"n_steps": 16, "n_epochs": 1} if algorithm.family == "RNDPPO" else {"learning_starts": 28, "buffer_size": 200}
+    )
+    return algorithm(policy, env, batch_size=16, seed=0, **small | settings).learn(48, callback)

@@ -16,7 +16,7 @@ from sb3_horizon.checks import check_number
 from sb3_horizon.distributed.cluster import connect, core_places, count_room
 from sb3_horizon.distributed.monitors import MonitorFiles
 from sb3_horizon.distributed.worker import DEATHS, Worker
-from sb3_horizon.q_learning.collection import LOST_STEP
+from sb3_horizon.envs.vec_envs import LOST_STEP
 
 
 class RayVecEnv(VecEnv):

@@ -1,13 +1,18 @@
 """Legal-action masks in observations. Their shape is sb3-contrib's."""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 
+from sb3_horizon.envs.spaces import parts_of
 from sb3_horizon.functional.masking import MASK_KEY, read_mask
+
+MASK_METHOD = "action_masks"
 
 
 def choice_counts(action_space: spaces.Space) -> list[int]:
@@ -26,6 +31,35 @@ def mask_size(action_space: spaces.Space) -> int:
 
 def has_mask(observation_space: spaces.Space) -> bool:
     return isinstance(observation_space, spaces.Dict) and MASK_KEY in observation_space.spaces
+
+
+def masked_space(observation_space: spaces.Space, action_space: spaces.Space) -> spaces.Dict:
+    """Observations with a mask. It is a float ``Box``, which survives ``VecNormalize`` and ``VecFrameStack``."""
+    mask = spaces.Box(0, 1, (mask_size(action_space),), np.float32)
+    return spaces.Dict({**parts_of(observation_space), MASK_KEY: mask})
+
+
+def as_masks(masks: Any, action_space: spaces.Space) -> np.ndarray:
+    """One mask or a batch of them, in sb3-contrib's layout or Gymnasium's, as (batch, mask size) zeros and ones."""
+    flat, size = _join(masks), mask_size(action_space)
+    if isinstance(action_space, spaces.MultiBinary) and flat.dtype == np.int8 and 2 * flat.size == size:
+        flat = np.stack((flat != 1, flat != 0), axis=1)  # Gymnasium's: a switch must be 0, must be 1, or is free at 2
+    if not size or not flat.size or flat.size % size:
+        raise ValueError(f"The action mask has shape {flat.shape}, but the actions need {(size,)}.")
+    return flat.astype(bool).reshape(-1, size).astype(np.float32)
+
+
+def as_mask(mask: Any, action_space: spaces.Space) -> np.ndarray:
+    masks = as_masks(mask, action_space)
+    if len(masks) > 1:
+        raise ValueError(f"The action mask has shape {(masks.size,)}, but the actions need {masks.shape[1:]}.")
+    return masks[0]
+
+
+def _join(masks: Any) -> np.ndarray:
+    """The parts of an action may have masks of different lengths."""
+    is_split = isinstance(masks, tuple | list) and masks and isinstance(masks[0], tuple | list | np.ndarray)
+    return np.concatenate([_join(part) for part in masks]) if is_split else np.ravel(masks)
 
 
 def observed_mask(observations: PyTorchObs, size: int) -> th.Tensor | None:

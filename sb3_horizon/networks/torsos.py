@@ -6,7 +6,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor, NatureCNN
 from torch import nn
 
+from sb3_horizon.envs.spaces import merged_stack, parts_of
 from sb3_horizon.networks.convolutions import Convolutions
+from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.mlp import in_place
 
 NATURE_MIN_SIDE = 36  # the three convolutions leave nothing of a smaller image
@@ -16,6 +18,12 @@ def fits_nature_cnn(space: spaces.Space, normalized_image: bool = False) -> bool
     """Whether a space is a channel-first image that is large enough for the Nature CNN."""
     shape = space.shape or ()
     return is_image_space(space, normalized_image=normalized_image) and min(shape[1:]) >= NATURE_MIN_SIDE
+
+
+def find_image_stacks(space: spaces.Space, normalize_images: bool) -> dict[str, spaces.Box]:
+    """The parts that are stacks of frames which the Nature CNN could take as one image, each as that image."""
+    merged = {key: merged_stack(part) for key, part in parts_of(space).items()}
+    return {key: image for key, image in merged.items() if image and fits_nature_cnn(image, not normalize_images)}
 
 
 def choose_extractor(space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
@@ -33,6 +41,9 @@ class NatureConvolutions(NatureCNN):
         self._features_dim = next(layer for layer in self.linear if isinstance(layer, nn.Linear)).in_features
         self.linear = nn.Sequential()
         self.cnn = Convolutions(*in_place(self.cnn))
+
+
+SINGLE_ARRAY_EXTRACTORS = (FlattenExtractor, NatureCNN, NatureConvolutions, ImpalaCNN)
 
 
 class AutoCombinedExtractor(BaseFeaturesExtractor):

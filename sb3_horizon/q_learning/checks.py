@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 from gymnasium import spaces
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.type_aliases import TrainFreq
-from stable_baselines3.common.vec_env import VecMonitor, is_vecenv_wrapped
 
 from sb3_horizon.checks import check_common_arguments, check_number, check_ranges
 from sb3_horizon.envs.masks import check_mask_stacking
+from sb3_horizon.envs.vec_envs import is_monitored
 from sb3_horizon.networks.norms import NORMS
 from sb3_horizon.networks.precision import PRECISIONS
 from sb3_horizon.q_learning.exploration import DECAYS
@@ -111,6 +110,5 @@ def _check_decay(model: Any) -> None:
         raise ValueError(f"exploration_returns must be two returns, the first and the last, not {returns!r}")
     first = check_number("The first of exploration_returns", returns[0], -math.inf, math.inf)
     model.exploration_returns = [first, check_number("The last of exploration_returns", returns[1], first, math.inf)]
-    env = model.env
-    if env is not None and not (is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))):
+    if model.env is not None and not is_monitored(model.env):
         raise ValueError("exploration_decay='reward' reads episodes' returns. Wrap the environment in VecMonitor.")

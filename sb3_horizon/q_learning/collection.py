@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_horizon.checks import check_budget, check_finite, check_number
 from sb3_horizon.devices import to_device
+from sb3_horizon.envs.vec_envs import LOST_STEP
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.shortcuts import without_gradients
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
@@ -33,7 +34,6 @@ from sb3_horizon.rnd.novelty import Novelty
 
 SelfCollector = TypeVar("SelfCollector", bound="Collector")
 NO_STEP_LIMIT = 2**62
-LOST_STEP = "lost_step"  # true in the info of a truncation that stands for a step whose outcome is not known
 # What SB3's collect_rollouts calls the arguments of _store_transition.
 STEP_LOCALS = ("replay_buffer", "buffer_actions", "new_obs", "rewards", "dones", "infos")
 

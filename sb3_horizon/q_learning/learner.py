@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
+from sb3_horizon.envs.learners import AdaptiveAlgorithm
 from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.blas import OneBlasThread
@@ -31,7 +33,7 @@ from sb3_horizon.rnd.stacking import Stacks
 NOVELTY_STATE = ["novelty", "novelty.optimizer"]
 
 
-class QLearner(Collector):
+class QLearner(AdaptiveAlgorithm, Collector):
     """Deep Q-learning with a switch for each of Rainbow's parts and for memory. With its defaults it is SB3's DQN.
 
     :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy``, ``ImpalaPolicy`` or a subclass
@@ -111,7 +113,7 @@ class QLearner(Collector):
         "ImpalaPolicy": ImpalaPolicy,
     }
     family = "QLearner"
-    _implied_arguments: ClassVar[dict[str, Any]] = {"norm": None}
+    _implied_arguments: ClassVar[dict[str, Any]] = {"norm": None, "_merges_stacks": False}
     _stacks: dict[str, Stacks] | None = None
 
     def __init__(
@@ -270,7 +272,7 @@ class QLearner(Collector):
         self.beta_schedule = Decay(self.priority_beta, end=1.0, fraction=1.0)
         self._alpha = self.priority_alpha if self.prioritized_replay else 0.0
         symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
-        self._views = Views(symmetries or [], int(self.action_space.n))
+        self._views = Views(symmetries or [], int(self.action_space.n), isinstance(self.observation_space, spaces.Dict))
 
         parts = Parts(
             dueling=self.dueling,
@@ -289,7 +291,7 @@ class QLearner(Collector):
         if not issubclass(self.policy_class, QPolicy):
             raise ValueError(f"policy must be an alias or a subclass of sb3_horizon's QPolicy, not {self.policy_class}")
         self.policy = self.policy_class(
-            self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self.policy_kwargs
+            self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self._policy_arguments()
         ).to(self.device)
         self.policy.rounding.enabled = uses_bfloat16(self.precision, self.device, self.q_net.head.survives_rounding)
         self.novelty = make_novelty(self) if self.rnd else None
@@ -298,6 +300,12 @@ class QLearner(Collector):
         if isinstance(head, CategoricalHead) and parts.bounds is None:
             extra = self._munchausen.extremes(self.policy.n_actions) if self._munchausen else (0, 0)
             self._support_fitter = SupportFitter(self.policy, head, extra)
+        self._connect_masks()
+
+    def _take_masks(self) -> None:
+        super()._take_masks()
+        if self.replay_buffer is not None and not self.replay_buffer.size():
+            self.replay_buffer = self._make_replay(self.buffer_size)
 
     @property
     def _munchausen(self) -> Munchausen | None:
@@ -323,13 +331,17 @@ class QLearner(Collector):
         state: tuple[np.ndarray, ...] | None = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """Choose legal actions: greedily if ``deterministic``, or else with the noise and epsilon of training.
 
         A recurrent model needs ``state`` from its last call, and ``episode_start``, as ``RecurrentPPO`` does.
+        ``action_masks`` are as for ``MaskablePPO``.
         """
         epsilon = 0.0 if deterministic else self.exploration_rate
-        return self.policy.predict(observation, state, episode_start, deterministic, epsilon)
+        return self.policy.predict(
+            self.policy.with_masks(observation, action_masks), state, episode_start, deterministic, epsilon
+        )
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()

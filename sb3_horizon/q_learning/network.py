@@ -13,6 +13,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
 from sb3_horizon.envs.masks import observed_mask
+from sb3_horizon.envs.spaces import Inputs
 from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
 from sb3_horizon.networks.heads import ValueHead, make_head
@@ -59,6 +60,7 @@ class QNetwork(BasePolicy):
     core: LSTMCore | None = child()
     streams: Streams = child()
     head: ValueHead = child()
+    inputs: Inputs = child()
 
     def __init__(
         self,
@@ -73,6 +75,7 @@ class QNetwork(BasePolicy):
         lstm_bypass: bool,
         normalize_images: bool,
         rounding: Rounding,
+        inputs: Inputs | None = None,
     ) -> None:
         super().__init__(observation_space, action_space, normalize_images=normalize_images)
         self._arguments: dict[str, Any] = {
@@ -83,7 +86,10 @@ class QNetwork(BasePolicy):
             "lstm_hidden_size": lstm_hidden_size,
             "lstm_bypass": lstm_bypass,
             "rounding": rounding,
+            "inputs": inputs,
         }
+        self.inputs = inputs or Inputs(observation_space)
+        observation_space = self.inputs.space
         n_actions = int(action_space.n)
         self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
@@ -132,7 +138,7 @@ class QNetwork(BasePolicy):
         exact: list[nn.Module] = [] if self.head.survives_rounding else [*self.streams.last_layers]
         if self.core is not None:
             exact.append(self.core.gates)
-        if not survives_rounding(self.observation_space):
+        if not survives_rounding(self.inputs.space):
             # Within the extractor, one for an image of bytes is still free to round.
             inner = [part for part in self.features_extractor.modules() if isinstance(part, BaseFeaturesExtractor)]
             free = [module for part in inner if survives_rounding(part._observation_space) for module in part.modules()]
@@ -151,6 +157,7 @@ class QNetwork(BasePolicy):
         return self._snapshot.shows(self.features_extractor, self.mlp, self.streams)
 
     def _extract(self, observations: Any) -> th.Tensor:
+        observations = self.inputs.forward(observations)
         if self._convolves_images and is_large_stack(observations) and self._is_as_built():
             extractor: Any = self.features_extractor
             return extractor.forward(scale_for(extractor.cnn, observations))
@@ -175,12 +182,12 @@ class QNetwork(BasePolicy):
         """As :meth:`outputs`, without a core. An extractor's ``at`` spares the features of the other actions."""
         if actions is None or not self._scores_actions_alone:
             return self.outputs(self.torso(observations), actions)
-        features = self.features_extractor.at(self.preprocess(observations), actions)  # type: ignore[operator]
+        features = self.features_extractor.at(self.preprocess(self.inputs(observations)), actions)  # type: ignore[operator]
         return self.outputs(call(self.mlp, features)).squeeze(1)
 
     def known_rewards(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, actions), from an extractor that knows them. The head then only has the rest of a return to learn."""
-        return self.features_extractor.known_rewards(observations) if self._knows_rewards else None  # type: ignore[operator]
+        return self.features_extractor.known_rewards(self.inputs(observations)) if self._knows_rewards else None  # type: ignore[operator]
 
     def values(self, observations: PyTorchObs, outputs: th.Tensor) -> th.Tensor:
         values = self.head.expectation(outputs)

@@ -3,19 +3,20 @@
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor, NatureCNN
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
 from sb3_horizon.devices import to_device
-from sb3_horizon.envs.masks import check_mask_space, check_some_legal, observed_mask
+from sb3_horizon.envs.masks import check_mask_space, check_some_legal
+from sb3_horizon.envs.policies import AdaptivePolicy
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.precision import Rounding
@@ -28,7 +29,7 @@ MLP_WIDTH = 64
 NATURE_WIDTH = 512
 
 
-class QPolicy(BasePolicy):
+class QPolicy(AdaptivePolicy):
     """An online and a target Q-network, and how to act on them. Users set its arguments through ``policy_kwargs``.
 
     :param observation_space: the observation space
@@ -45,12 +46,13 @@ class QPolicy(BasePolicy):
     :param lstm_hidden_size: the size of the LSTM, if the learner is recurrent
     :param lstm_bypass: whether the head also sees the features that the LSTM saw
     :param parts: set by the learner, from its switches
+    :param merge_stacks: set by the learner, for stacks of colour frames
+    :param needs_masks: set by the learner, for an environment that gives masks beside its observations
     """
 
     action_space: spaces.Discrete
     q_net: QNetwork = child()
     q_net_target: QNetwork = child()
-    extractor_class: ClassVar[type[BaseFeaturesExtractor]] = FlattenExtractor
     default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
     default_head_arch: ClassVar[list[int]] = []
 
@@ -70,8 +72,12 @@ class QPolicy(BasePolicy):
         lstm_hidden_size: int | None = None,
         lstm_bypass: bool = False,
         parts: Parts = Parts(),  # noqa: B008 (it is frozen)
+        merge_stacks: bool = False,
+        needs_masks: bool = False,
     ) -> None:
-        extractor = features_extractor_class or self.choose_extractor(observation_space, normalize_images)
+        extractor = self._adapt(
+            observation_space, features_extractor_class, normalize_images, merge_stacks, needs_masks
+        )
         is_nature = extractor is NatureCNN
         if is_nature and not (features_extractor_class or features_extractor_kwargs or net_arch or parts.recurrent):
             extractor, head_arch = NatureConvolutions, [NATURE_WIDTH] if head_arch is None else head_arch
@@ -106,6 +112,8 @@ class QPolicy(BasePolicy):
 
         self.rounding = Rounding()
         self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
+        if _addresses(self.q_net) & _addresses(self.q_net_target):  # a module was handed in, such as an encoder
+            self.q_net_target = deepcopy(self.q_net, {id(self.rounding): self.rounding})
         self.q_net_target.load_state_dict(self.q_net.state_dict())
         self.q_net_target.requires_grad_(False)
         self.eval()
@@ -118,17 +126,11 @@ class QPolicy(BasePolicy):
                 options.setdefault("decoupled_weight_decay", True)
         self.optimizer = optimizer_class(self.q_net.parameters(), **options)
 
-    @classmethod
-    def choose_extractor(cls, observation_space: spaces.Space, normalize_images: bool) -> type[BaseFeaturesExtractor]:
-        return cls.extractor_class
-
     def make_q_net(self) -> QNetwork:
-        extractor = self.make_features_extractor()
-        return QNetwork(self.observation_space, self.action_space, extractor, rounding=self.rounding, **self.net_args)
-
-    def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
-        """(batch, actions), true where legal, or None if all are. Override it to derive masks from observations."""
-        return observed_mask(observations, self.n_actions)
+        arguments: dict[str, Any] = self.net_args | {"features_extractor": self.make_features_extractor()}
+        return QNetwork(
+            self.observation_space, self.action_space, rounding=self.rounding, inputs=self.inputs, **arguments
+        )
 
     def act(
         self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float | Sequence[float] = 0.0
@@ -144,7 +146,7 @@ class QPolicy(BasePolicy):
                 values, state = network.step(observations, state)
             if any(explores):
                 values = th.where(to_device(np.array(explores)[:, None], values.device), th.rand_like(values), values)
-        legal = self.legal_actions(observations)
+        legal = self.allowed_actions(observations)
         check_some_legal(legal)
         return greedy_actions(values, legal), state
 
@@ -155,6 +157,7 @@ class QPolicy(BasePolicy):
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
         epsilon: float = 0.0,
+        action_masks: Any = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """Choose actions for an observation or a batch of them.
 
@@ -162,14 +165,10 @@ class QPolicy(BasePolicy):
         :param episode_start: which environments have just been reset, and so start from the initial state
         :param deterministic: whether to leave out the noise
         :param epsilon: the chance of a random legal action
+        :param action_masks: the legal actions, as for sb3-contrib's ``MaskablePPO``
         """
-        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
-            raise ValueError(
-                "You have passed a tuple to the predict() function. Gymnasium's reset() gives (observation, info): "
-                "pass the observation alone."
-            )
         self.set_training_mode(False)
-        observations, is_batch = self.obs_to_tensor(observation)
+        observations, is_batch = self.obs_to_tensor(self.with_masks(observation, action_masks))
         with without_gradients():
             indices, memory = self.act(observations, self.read_state(state, episode_start), not deterministic, epsilon)
         if memory is not None:
@@ -226,6 +225,10 @@ class QPolicy(BasePolicy):
             "optimizer_class": self.optimizer_class,
             "optimizer_kwargs": self.optimizer_kwargs,
         }
+
+
+def _addresses(network: nn.Module) -> set[int]:
+    return {tensor.data_ptr() for tensor in (*network.parameters(), *network.buffers())}
 
 
 MlpPolicy = QPolicy

@@ -42,6 +42,7 @@ class ReplayOwner(Resumable, OffPolicyAlgorithm):
             check_format(read_tree(archive, "format"), path, "replay buffer")
             replay = replay_state.from_state(read_tree(archive, "replay"))
         replay.timeline.cut(n_envs=0)
+        self.get_env()  # a new model finds out whether it stores masks
         self._adopt_replay(replay)
 
     def _adopt_replay(self, replay: Replay) -> None:
@@ -63,7 +64,7 @@ class ReplayOwner(Resumable, OffPolicyAlgorithm):
         super()._set_run_state(run)
 
     def _make_replay(self, capacity: int) -> Replay:
-        space, core = self.observation_space, self.policy.q_net.core
+        space, core = self.policy.stored_space, self.policy.q_net.core
         return Replay(
             capacity,
             shapes=map_parts(lambda part: part.shape, space.spaces if isinstance(space, spaces.Dict) else space),

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 
+from sb3_horizon.envs.spaces import parts_of
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.replay.observations import Observations, map_parts
 
@@ -57,7 +58,10 @@ class Normalization:
             mean, deviation = _moments(statistics, env.epsilon, part.shape[1:])
             return (part * deviation + mean).astype(np.float32)
 
-        raw = map_parts(restore, seen, self._statistics(seen), env.old_obs)
+        originals: Any = (
+            {key: parts_of(env.old_obs).get(key) for key in seen} if isinstance(seen, dict) else env.old_obs
+        )
+        raw = map_parts(restore, seen, self._statistics(seen), originals)
         if isinstance(raw, dict) and MASK_KEY in raw:
             raw[MASK_KEY] = raw[MASK_KEY] > 0
         return raw
@@ -90,8 +94,8 @@ class Normalization:
         """The running statistics of each part, or None for a part that is stored as it is seen."""
         if self.env is None or not self.env.norm_obs:
             return map_parts(lambda _: None, parts)
-        if isinstance(self.env.obs_rms, dict):
-            return {key: None if key == MASK_KEY else self.env.obs_rms.get(key) for key in parts}
+        if isinstance(parts, dict):
+            return {key: None if key == MASK_KEY else parts_of(self.env.obs_rms).get(key) for key in parts}
         return self.env.obs_rms
 
 

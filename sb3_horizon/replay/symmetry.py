@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sb3_horizon.envs.spaces import OBSERVATION_KEY
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.replay.observations import Observations, get_rows, set_rows
 
@@ -24,15 +25,18 @@ class Symmetry:
 
 
 class Views:
-    """The ways to see an environment. View 0 is the environment itself, and each symmetry adds one."""
+    """The ways to see an environment. View 0 is the environment itself, and each symmetry adds one.
 
-    def __init__(self, symmetries: Sequence[Symmetry], n_actions: int) -> None:
+    :param takes_dicts: whether the symmetries were written for a ``Dict``. If not, a mask has made it one.
+    """
+
+    def __init__(self, symmetries: Sequence[Symmetry], n_actions: int, takes_dicts: bool = True) -> None:
         for symmetry in symmetries:
             if sorted(symmetry.actions) != list(range(n_actions)):
                 raise ValueError(
                     f"A symmetry's actions must hold each of 0 to {n_actions - 1} once, not {list(symmetry.actions)}"
                 )
-        self.symmetries = symmetries
+        self.symmetries, self.takes_dicts = symmetries, takes_dicts
         self.action_maps = np.array([range(n_actions), *(symmetry.actions for symmetry in symmetries)])
 
     def __len__(self) -> int:
@@ -44,7 +48,11 @@ class Views:
             rows = np.flatnonzero(views == view)
             if len(rows) == 0:
                 continue
-            images = symmetry.observations(get_rows(observations, rows))
+            originals = get_rows(observations, rows)
+            if isinstance(originals, dict) and not self.takes_dicts:
+                images = {OBSERVATION_KEY: symmetry.observations(originals[OBSERVATION_KEY])}
+            else:
+                images = symmetry.observations(originals)
             if isinstance(observations, dict) and MASK_KEY in observations:
                 masks = observations[MASK_KEY][rows]
                 stacked = masks.reshape(len(rows), -1, len(symmetry.actions))

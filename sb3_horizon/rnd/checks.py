@@ -41,16 +41,20 @@ def check_arguments(model: Any) -> None:
         check_ranges(model, {"clip_range": (0, math.inf)})
     if model.intrinsic_coef == model.extrinsic_coef == 0:
         raise ValueError("With intrinsic_coef and extrinsic_coef both at 0 there is nothing to learn from.")
-    is_masked = has_mask(model.observation_space) and mask_size(model.action_space)
-    if is_masked and not issubclass(model.policy_class, MaskedActorCriticPolicy):
-        raise ValueError(
-            f"{model.policy_class.__name__} would ignore the observation's action mask. "
-            "Use a policy alias, or derive it from sb3_horizon.rnd.policies.MaskedActorCriticPolicy."
-        )
+    if has_mask(model.observation_space) and mask_size(model.action_space):
+        check_keeps_to_masks(model.policy_class)
     if model.env is not None:
         check_mask_stacking(model.env, model.action_space)
         n_bytes = ROLLOUT_COPIES * model.n_steps * model.n_envs * _observation_bytes(model.observation_space)
         check_fits(n_bytes, 0, f"A rollout of n_steps={model.n_steps:,}", "Lower n_steps, or use fewer environments.")
+
+
+def check_keeps_to_masks(policy_class: type) -> None:
+    if not issubclass(policy_class, MaskedActorCriticPolicy):
+        raise ValueError(
+            f"{policy_class.__name__} would ignore the action mask. "
+            "Use a policy alias, or derive it from sb3_horizon.rnd.policies.MaskedActorCriticPolicy."
+        )
 
 
 def _observation_bytes(space: spaces.Space) -> int:

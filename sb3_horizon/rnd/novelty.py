@@ -14,12 +14,13 @@ from torch import nn
 from torch.nn import functional as F
 
 from sb3_horizon.devices import to_device
+from sb3_horizon.envs.spaces import OBSERVATION_KEY, Inputs, parts_of
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.optimization import descend
 from sb3_horizon.networks.torsos import NATURE_MIN_SIDE, NatureConvolutions, fits_nature_cnn
 from sb3_horizon.replay.observations import Observations, chunks, count_rows, map_parts
-from sb3_horizon.rnd.stacking import WHOLE, Stacks, find_stacks, named_parts, newest_frame
+from sb3_horizon.rnd.stacking import Stacks, find_stacks, newest_frame
 from sb3_horizon.rnd.statistics import Moments, RunningReturns
 
 IMAGE_WIDTH, VECTOR_WIDTH = 512, 64
@@ -92,9 +93,12 @@ class Novelty(nn.Module):
         warm_up: int,
     ) -> None:
         super().__init__()
-        self.spaces = named_parts(observation_space)
+        self.inputs = Inputs(observation_space)
         self.stacks, self.learning_rate, self.batch_share, self.warm_up = stacks, learning_rate, batch_share, warm_up
-        blank = map_parts(lambda space: th.zeros(1, *space.shape), self.spaces)
+        blank = {
+            key: th.zeros(1, *part.shape) + th.tensor(getattr(part, "start", 0))
+            for key, part in parts_of(observation_space).items()
+        }
         shapes = [tuple(frame.shape[1:]) for frame in self._frames(blank)]
         self.frame_moments: Any = nn.ModuleList(Moments(shape) for shape in shapes)
         self.returns, self.return_moments = RunningReturns(gamma), Moments(())
@@ -145,11 +149,11 @@ class Novelty(nn.Module):
         return to_device(part, device) if isinstance(part, np.ndarray) else part.to(device)
 
     def _frames(self, observations: PyTorchObs) -> list[th.Tensor]:
-        parts = observations if isinstance(observations, dict) else {WHOLE: observations}
+        parts, plain = parts_of(self.inputs.forward(observations)), parts_of(self.inputs.space)
         frames = []
         for key, stacks in self.stacks.items():
-            space = self.spaces[key]
-            part: Any = preprocess_obs(parts[key].reshape(-1, *space.shape or ()), space, normalize_images=False)
+            space, batch = plain[key or OBSERVATION_KEY], parts[key or OBSERVATION_KEY]
+            part: Any = preprocess_obs(batch.reshape(-1, *space.shape or ()), space, normalize_images=False)
             frames.append(as_image(newest_frame(part if part.dim() > 1 else part.unsqueeze(1), stacks)))
         return frames
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
+import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.distributions import Distribution
@@ -11,44 +12,44 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 
-from sb3_horizon.envs.masks import check_mask_space, check_some_legal, choice_counts, mask_size, observed_mask
+from sb3_horizon.envs.masks import check_mask_space, check_some_legal, choice_counts
+from sb3_horizon.envs.policies import AdaptivePolicy
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
 
 ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
 
 
-class MaskedActorCriticPolicy(ActorCriticPolicy):
+class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
     """SB3's ``ActorCriticPolicy``, with its arguments. Illegal actions have no probability in play or in training."""
 
-    extractor_class: ClassVar[type[BaseFeaturesExtractor] | None] = None
     first_action: th.Tensor
 
     def __init__(
         self, observation_space: spaces.Space, action_space: spaces.Space, lr_schedule: Schedule, **kwargs: Any
     ) -> None:
         normalize_images = kwargs.get("normalize_images", True)
-        if extractor := self.choose_extractor(observation_space, normalize_images):
-            kwargs.setdefault("features_extractor_class", extractor)
-        if kwargs.get("features_extractor_class") is AutoCombinedExtractor and not normalize_images:
+        switches = kwargs.pop("merge_stacks", False), kwargs.pop("needs_masks", False)
+        extractor = self._adapt(observation_space, kwargs.get("features_extractor_class"), normalize_images, *switches)
+        kwargs["features_extractor_class"] = extractor
+        if extractor is AutoCombinedExtractor and not normalize_images:
             kwargs["features_extractor_kwargs"] = {
                 "normalized_image": True,
                 **(kwargs.get("features_extractor_kwargs") or {}),
             }
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
-        self.mask_size = mask_size(action_space)
         check_mask_space(observation_space, action_space)
         self.register_buffer("first_action", th.tensor(getattr(action_space, "start", 0)), persistent=False)
         self._legal: th.Tensor | None = None  # for the batch under way: SB3 builds its distribution without it
 
-    @classmethod
-    def choose_extractor(
-        cls, observation_space: spaces.Space, normalize_images: bool
-    ) -> type[BaseFeaturesExtractor] | None:
-        return cls.extractor_class
-
-    def legal_actions(self, observations: PyTorchObs) -> th.Tensor | None:
-        """(batch, mask size), true where legal, or None if all are. Override it to derive masks from observations."""
-        return observed_mask(observations, self.mask_size)
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        return super().predict(self.with_masks(observation, action_masks), state, episode_start, deterministic)
 
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         with self._masked(obs, acting=True):
@@ -68,7 +69,7 @@ class MaskedActorCriticPolicy(ActorCriticPolicy):
 
     @contextmanager
     def _masked(self, observations: PyTorchObs, acting: bool) -> Iterator[None]:
-        legal = self.legal_actions(observations)
+        legal = self.allowed_actions(observations)
         if acting and legal is not None:
             for part in legal.split(choice_counts(self.action_space), dim=1):
                 check_some_legal(part)

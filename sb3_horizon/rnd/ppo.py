@@ -10,16 +10,23 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.policies import (
+    ActorCriticCnnPolicy,
+    ActorCriticPolicy,
+    BasePolicy,
+    MultiInputActorCriticPolicy,
+)
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import explained_variance
 from torch import nn
 
 from sb3_horizon.checks import check_budget, check_finite
+from sb3_horizon.envs.learners import AdaptiveAlgorithm
+from sb3_horizon.envs.spaces import storable
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
-from sb3_horizon.rnd.checks import CheckSteps, check_arguments, undone_unless_finite
+from sb3_horizon.rnd.checks import CheckSteps, check_arguments, check_keeps_to_masks, undone_unless_finite
 from sb3_horizon.rnd.novelty import make_novelty
 from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy
 from sb3_horizon.rnd.stacking import Stacks
@@ -27,9 +34,14 @@ from sb3_horizon.saving.models import Resumable
 
 SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
 INTRINSIC = 1  # the column of the intrinsic values, beside the extrinsic ones
+MASKED_TWINS: dict[type[BasePolicy], type[BasePolicy]] = {
+    ActorCriticPolicy: MlpPolicy,
+    ActorCriticCnnPolicy: CnnPolicy,
+    MultiInputActorCriticPolicy: MultiInputPolicy,
+}
 
 
-class RNDPPO(Resumable, PPO):
+class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
     """SB3's PPO, with a bonus for novel observations and a second value head for it (Burda et al., 2018).
 
     It takes all of PPO's arguments, of which ``gamma`` discounts the environment's rewards, and these:
@@ -49,6 +61,7 @@ class RNDPPO(Resumable, PPO):
         "AutoPolicy": AutoPolicy,
     }
     family = "RNDPPO"
+    _implied_arguments: ClassVar[dict[str, Any]] = {"_merges_stacks": False}
     _stacks: dict[str, Stacks] | None = None
     _run_before_rollout: dict[str, Any] | None = None
 
@@ -126,13 +139,34 @@ class RNDPPO(Resumable, PPO):
             self._setup_model()
 
     def _setup_model(self) -> None:
+        self.policy_class = MASKED_TWINS.get(self.policy_class, self.policy_class)
         check_arguments(self)
+        policy_kwargs, self.policy_kwargs = self.policy_kwargs, self._policy_arguments()
         super()._setup_model()
+        self.policy_kwargs = policy_kwargs
+        self._make_rollout_buffer(self.observation_space)
         self.novelty = make_novelty(self)
         with th.random.fork_rng(devices=[]):
             self.intrinsic_value_net = nn.Linear(self.policy.mlp_extractor.latent_dim_vf, 1).to(self.device)
         self.policy.optimizer.add_param_group({"params": list(self.intrinsic_value_net.parameters())})
         self._final_observations: dict[int, Any] = {}  # by their row in the rollout
+        self._connect_masks()
+
+    def _take_masks(self) -> None:
+        check_keeps_to_masks(self.policy_class)
+        super()._take_masks()
+        self._make_rollout_buffer(self.policy.stored_space)  # type: ignore[arg-type]
+
+    def _make_rollout_buffer(self, space: spaces.Space) -> None:
+        kind: Any = self.rollout_buffer_class
+        if isinstance(space, spaces.Dict) and not issubclass(kind, DictRolloutBuffer):
+            if kind is not RolloutBuffer:
+                raise ValueError(f"With action masks, {kind.__name__} has to derive from DictRolloutBuffer.")
+            kind = DictRolloutBuffer
+        settings = {"device": self.device, "gamma": self.gamma, "gae_lambda": self.gae_lambda, "n_envs": self.n_envs}
+        self.rollout_buffer = kind(
+            self.n_steps, storable(space), self.action_space, **settings, **self.rollout_buffer_kwargs
+        )
 
     def learn(
         self: SelfRNDPPO,
@@ -147,6 +181,20 @@ class RNDPPO(Resumable, PPO):
         with ExitStack() as self._during_learn:
             super().learn(budget, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
         return self
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """As in SB3, and ``action_masks`` are as for sb3-contrib's ``MaskablePPO``."""
+        if action_masks is not None:
+            check_keeps_to_masks(self.policy_class)
+            observation = self.policy.with_masks(observation, action_masks)  # type: ignore[operator]
+        return super().predict(observation, state, episode_start, deterministic)
 
     def train(self) -> None:
         with undone_unless_finite(self):

@@ -4,6 +4,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 
+from sb3_horizon.envs.vec_envs import has_attr
 from sb3_horizon.functional.masking import MASK_KEY
 
 # The stacks in one part of an observation, outermost first: the axis in a batch, and the number of frames.
@@ -23,7 +24,7 @@ def find_stacks(env: VecEnv) -> dict[str, Stacks]:
     """
     parts = named_parts(env.observation_space)
     wrapper = unwrap_vec_wrapper(env, VecFrameStack)
-    stack_size = env.get_attr("stack_size", 0)[0] if env.has_attr("stack_size") else None
+    stack_size = env.get_attr("stack_size", 0)[0] if has_attr(env, "stack_size") else None
     found: dict[str, Stacks] = {key: [] for key in parts if key != MASK_KEY or len(parts) == 1}
     for key, stacks in found.items():
         shape = list(parts[key].shape or ())
