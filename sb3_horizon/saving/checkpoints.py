@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import threading
@@ -13,28 +14,60 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import Timeout
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sb3_horizon.checks import check_ranges
-from sb3_horizon.saving.files import reading, replacing
+from sb3_horizon.saving.files import UnreadableFileError, locked, reading, replacing
 from sb3_horizon.saving.trees import get_attributes, read_tree
 
 NAME = "checkpoint.zip"
+LOCK = ".checkpoint.lock"
 RANGES = {"every_seconds": (0, math.inf), "every_steps": (1, math.inf), "keep": (1, math.inf)}
+DAMAGED = object()
 WORKER_DIED = (EOFError, ConnectionError)  # a signal to the whole process group also ends SubprocVecEnv's workers
 
 
 def find_checkpoint(path: str | Path) -> Path:
     path = Path(path) / NAME if Path(path).is_dir() else Path(path)
     if not path.is_file():
-        raise FileNotFoundError(f"There is no checkpoint at {path}. Train with the Checkpoints callback to write one.")
+        advice = _earlier_advice(path) or " Train with the Checkpoints callback to write one."
+        raise FileNotFoundError(f"There is no checkpoint at {path}.{advice}")
     return path
+
+
+@contextmanager
+def naming_earlier_checkpoints(path: Path) -> Iterator[None]:
+    """If that checkpoint turns out to be damaged, say which others there are."""
+    try:
+        yield
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"{error}{_earlier_advice(path)}") from error
+
+
+def _earlier_advice(path: Path) -> str:
+    others = [other for other in _earlier_checkpoints(path.parent).values() if other != path]
+    return f" The newest other one is {others[-1]}: pass that to resume()." if others else ""
+
+
+def _earlier_checkpoints(folder: Path) -> dict[int, Path]:
+    """By their numbers, oldest first."""
+    paths = {path.stem.removeprefix("checkpoint-"): path for path in folder.glob("checkpoint-*.zip")}
+    return dict(sorted((int(text), path) for text, path in paths.items() if re.fullmatch("[1-9][0-9]*", text)))
 
 
 def read_header(path: str | Path) -> dict[str, Any] | None:
     """A checkpoint's ``run_id``, ``time``, ``settings`` and whether it is ``finished``, or None for a plain model."""
     with reading(path, "zip", "checkpoint") as archive:
         return read_tree(archive, "checkpoint")
+
+
+def _owner(path: Path) -> object:
+    """The id of the run that wrote a file, None for a plain model, or ``DAMAGED``."""
+    try:
+        return (read_header(path) or {}).get("run_id")
+    except UnreadableFileError:
+        return DAMAGED
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
@@ -73,20 +106,36 @@ class Checkpoints(BaseCallback):
         if self.folder is None:
             raise ValueError("Outside the zoo, Checkpoints needs a folder, as in Checkpoints('checkpoints').")
         self._path = Path(self.folder).absolute() / NAME
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._path.parent, os.W_OK):
+            raise PermissionError(f"Checkpoints cannot write to {self._path.parent}. Choose another folder.")
+        try:
+            self.model._during_learn.enter_context(locked(self._path.with_name(LOCK)))
+        except Timeout:
+            message = f"Another run is writing its checkpoints to {self._path.parent}. Give each run its own folder."
+            raise FileExistsError(message) from None
         starts_anew = self.locals["reset_num_timesteps"] and self.model._checkpoints is not self
-        if starts_anew or self.model._run_id is None:
-            self.model._run_id = uuid.uuid4().hex
-        if self._path.exists() and not self._is_own(self._path):
+        run_id = None if starts_anew else self.model._run_id
+        self._check_owner(run_id)
+        self.model._run_id = run_id or uuid.uuid4().hex
+        self.model._checkpoints = self
+        self.model._during_learn.enter_context(self._until_training_ends())
+        self._schedule()
+
+    def _check_owner(self, run_id: str | None) -> None:
+        """Refuse to replace another run's checkpoint. A run that is under way may replace a damaged one."""
+        if not self._path.exists():
+            return
+        owner = _owner(self._path)
+        if run_id is None and owner is DAMAGED:
+            raise FileExistsError(
+                f"{self._path} is damaged, or no checkpoint. Choose another folder.{_earlier_advice(self._path)}"
+            )
+        if run_id is None or owner not in (run_id, DAMAGED):
             raise FileExistsError(
                 f"{self._path} holds a run that this model is not part of. Go on with it through "
                 f"{type(self.model).__name__}.resume(), or choose another folder."
             )
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        if not os.access(self._path.parent, os.W_OK):
-            raise PermissionError(f"Checkpoints cannot write to {self._path.parent}. Choose another folder.")
-        self.model._checkpoints = self
-        self.model._during_learn.enter_context(self._until_training_ends())
-        self._schedule()
 
     def _on_rollout_start(self) -> None:
         if self.model.num_timesteps >= self._due_step or time.monotonic() >= self._due_time:
@@ -134,28 +183,19 @@ class Checkpoints(BaseCallback):
     def _replace_and_prune(self) -> None:
         with replacing(self._path, "zip") as file:
             self.model._write_checkpoint(file, get_attributes(self, RANGES))
-            earlier = self._earlier_numbers()
+            self._check_owner(self.model._run_id)  # again, since locks do not cross machines on every file system
+            earlier = _earlier_checkpoints(self._path.parent)
+            if self._path.exists() and _owner(self._path) is DAMAGED:  # the user may yet get something out of it
+                self._path.rename(self._path.with_name(f"{NAME}.damaged-{uuid.uuid4().hex[:8]}"))
             if self.keep > 1 and self._path.exists():  # a second name, so that the first is never missing
-                earlier.append(max(earlier, default=0) + 1)
-                _link_or_copy(self._path, self._earlier_path(earlier[-1]))
-        own = [path for path in map(self._earlier_path, reversed(earlier)) if self._is_own(path)]
+                number = max(earlier, default=0) + 1
+                earlier[number] = self._path.with_name(f"checkpoint-{number}.zip")
+                _link_or_copy(self._path, earlier[number])
+        own = [path for path in reversed(earlier.values()) if _owner(path) == self.model._run_id]
         for path in own[self.keep - 1 :]:
             path.unlink()
-
-    def _is_own(self, path: Path) -> bool:
-        try:
-            return (read_header(path) or {}).get("run_id") == self.model._run_id
-        except ValueError:  # not a file of ours, or not a whole one
-            return False
 
     def _schedule(self) -> None:
         steps = self.every_steps
         self._due_step = math.inf if steps is None else (self.model.num_timesteps // steps + 1) * steps
         self._due_time = math.inf if self.every_seconds is None else time.monotonic() + self.every_seconds
-
-    def _earlier_numbers(self) -> list[int]:
-        suffixes = (path.stem.removeprefix("checkpoint-") for path in self._path.parent.glob("checkpoint-*.zip"))
-        return sorted(int(suffix) for suffix in suffixes if suffix.isdecimal() and not suffix.startswith("0"))
-
-    def _earlier_path(self, number: int) -> Path:
-        return self._path.with_name(f"checkpoint-{number}.zip")

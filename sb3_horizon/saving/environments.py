@@ -4,14 +4,17 @@ A class makes its own known by listing attributes in ``state_attributes``. A sub
 them again.
 """
 
+import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
-from sb3_horizon.saving.trees import get_attributes, set_attributes
+from sb3_horizon.saving import pickles
+from sb3_horizon.saving.trees import get_attributes, is_plain, set_attributes
 
 LIBRARIES = ("gymnasium", "gymnasium_2048", "stable_baselines3", "rl_zoo3")
 STATE_IN_LIBRARIES = {
@@ -36,28 +39,57 @@ STATE_IN_LIBRARIES = {
 }
 MOMENTS = ("mean", "var", "count")
 Layers = list[tuple[str, dict[str, Any]]]  # each one's class and attributes
+State = Layers | dict[str, Any] | None  # the dict holds the layers as a pickle, if they are more than plain data
 
 
-def get_state(env: VecEnv) -> Layers | None:
+def get_state(env: VecEnv) -> State:
     """A copy of every layer's state, or None if any has state that is not known."""
-    layers = []
-    for layer in _layers(env):
+    layers, states = list(_layers(env)), []
+    for layer in layers:
         names = _state_attributes(layer)
         if names is None:
             return None
-        layers.append((type(layer).__name__, deepcopy(get_attributes(layer, names))))
-    return layers
+        states.append((type(layer).__name__, get_attributes(layer, names)))
+    if is_plain(states):
+        return deepcopy(states)
+    try:
+        pickled = np.frombuffer(pickles.dumps(states, shared=layers), np.uint8)
+    except Exception as error:  # pickling may raise anything, and the rest of the run is worth saving
+        _warn_of_new_episodes(f"An environment's state_attributes cannot be pickled ({error!r})")
+        return None
+    return {"classes": [name for name, _ in states], "python": pickles.PYTHON, "pickle": pickled}
 
 
-def set_state(env: VecEnv, saved: Layers | None) -> bool:
+def set_state(env: VecEnv, saved: State) -> bool:
     """Put the environments where they were, if they are of the same kinds. Say whether they are."""
+    if saved is None:
+        return False
     layers = list(_layers(env))
-    if saved is None or [_kind(type(layer).__name__) for layer in layers] != [_kind(name) for name, _ in saved]:
+    classes = saved["classes"] if isinstance(saved, dict) else [name for name, _ in saved]
+    if [_kind(type(layer).__name__) for layer in layers] != [_kind(name) for name in classes]:
+        return False
+    states = _unpickle(saved["pickle"].tobytes(), saved["python"], layers) if isinstance(saved, dict) else saved
+    if states is None:
         return False
     env.reset()
-    for layer, (_, state) in zip(layers, saved, strict=True):
+    for layer, (_, state) in zip(layers, states, strict=True):
         set_attributes(layer, state)
     return True
+
+
+def _unpickle(pickled: bytes, python: str, layers: list[Any]) -> Layers | None:
+    try:
+        states = pickles.loads(pickled, python, layers)
+        if not pickles.holds_foreign_code(states, python, layers):
+            return states
+        _warn_of_new_episodes(f"An environment's state_attributes hold code that Python {python} pickled")
+    except Exception as error:
+        _warn_of_new_episodes(f"An environment's state_attributes cannot be unpickled ({error!r})")
+    return None
+
+
+def _warn_of_new_episodes(cause: str) -> None:
+    warnings.warn(f"{cause}, so a resumed run starts new episodes. All else comes back.", RuntimeWarning, stacklevel=1)
 
 
 def get_statistics(env: VecNormalize | None) -> dict[str, Any] | None:
@@ -92,6 +124,8 @@ def _kind(name: str) -> str:
 def _state_attributes(layer: object) -> tuple[str, ...] | None:
     owner = type(layer)
     names = vars(owner).get("state_attributes")
+    if isinstance(names, str):
+        names = (names,)
     if owner.__module__.partition(".")[0] in LIBRARIES:
         names = STATE_IN_LIBRARIES.get(owner.__name__)
     is_innermost = isinstance(layer, gym.Env) and not isinstance(layer, gym.Wrapper)

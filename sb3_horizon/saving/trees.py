@@ -26,6 +26,15 @@ def set_attributes(owner: object, values: dict[str, Any]) -> None:
         recursive_setattr(owner, name, value)
 
 
+def is_plain(tree: Any) -> bool:
+    """Whether :func:`read_tree` would give it back with all its types."""
+    if type(tree) in (list, tuple, dict):
+        return all(map(is_plain, tree.items() if isinstance(tree, dict) else tree))
+    if type(tree) is np.ndarray or isinstance(tree, np.generic):
+        return tree.dtype.kind in "biufU"
+    return type(tree) in (*PLAIN, np.random.Generator)
+
+
 def write_tree(archive: ZipFile, name: str, tree: Any) -> None:
     """Write dicts, lists and tuples of numbers, text, arrays and NumPy's generators."""
 

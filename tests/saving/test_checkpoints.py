@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import platform
 import resource
+import shutil
 import signal
 import time
 import tracemalloc
@@ -142,6 +143,55 @@ def test_another_runs_checkpoint_is_not_overwritten(tmp_path):
         with pytest.raises(FileExistsError, match=r"Rainbow\.resume"):
             model.learn(8, Checkpoints(tmp_path), reset_num_timesteps=False)  # which would lose the run's replay
     assert saved_step(tmp_path) == 40
+
+
+def test_a_second_run_on_a_folder_is_refused_before_either_has_written(tmp_path):
+    def start_another(*_):
+        with pytest.raises(FileExistsError, match="Another run is writing"):
+            make(Rainbow, cartpoles()).learn(8, Checkpoints(tmp_path))
+        return False
+
+    make(Rainbow, cartpoles()).learn(40, [Checkpoints(tmp_path), ConvertCallback(start_another)])
+    assert Rainbow.resume(tmp_path, cartpoles()).num_timesteps == 40
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.zip"]
+
+
+@on_posix
+def test_a_run_that_another_process_is_resuming_is_refused_until_that_one_dies(tmp_path):
+    make(Rainbow, cartpoles()).learn(40, [Checkpoints(tmp_path), ConvertCallback(stop_at(20))])
+    has_started = multiprocessing.get_context("fork").Semaphore(0)
+    process = start(Rainbow.resume, tmp_path, cartpoles(), lambda *_: has_started.release() or time.sleep(60))
+    try:
+        assert has_started.acquire(timeout=60)
+        with pytest.raises(FileExistsError, match="Another run is writing"):
+            Rainbow.resume(tmp_path, cartpoles())
+    finally:
+        process.kill()
+        process.join()
+    assert Rainbow.resume(tmp_path, cartpoles()).num_timesteps == 40
+
+
+def test_a_checkpoint_that_another_machine_wrote_meanwhile_stays(tmp_path):
+    make(Rainbow, cartpoles()).learn(8, Checkpoints(tmp_path / "other"))
+    intrude = ConvertCallback(lambda *_: shutil.copy(tmp_path / "other" / "checkpoint.zip", tmp_path))
+    with pytest.warns(RuntimeWarning, match="holds a run that this model is not part of"):
+        make(Rainbow, cartpoles()).learn(16, [Checkpoints(tmp_path), intrude])
+    assert saved_step(tmp_path) == 8
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[:999], lambda whole: bytes(999), lambda whole: whole[:999] + b"flip" + whole[1003:]]
+)
+def test_a_damaged_checkpoint_names_the_earlier_one_which_resumes(tmp_path, damage):
+    make(Rainbow, cartpoles()).learn(120, [Checkpoints(tmp_path, every_steps=40, keep=2), ConvertCallback(stop_at(90))])
+    path = tmp_path / "checkpoint.zip"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match=r"checkpoint-2\.zip: pass that to resume"):
+        Rainbow.resume(tmp_path, cartpoles())
+    with pytest.raises(FileExistsError):
+        make(Rainbow, cartpoles()).learn(8, Checkpoints(tmp_path))
+    assert_same(Rainbow.resume(tmp_path / "checkpoint-2.zip", cartpoles()), make(Rainbow, cartpoles()).learn(120))
+    assert saved_step(tmp_path) == 120
 
 
 def test_a_users_own_files_are_never_pruned(tmp_path):

@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from zipfile import ZipFile
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch as th
 from stable_baselines3 import DQN, PPO
 
 from sb3_horizon import HDQN, RNDPPO, Checkpoints, Rainbow
+from sb3_horizon.saving.files import replacing
 from sb3_horizon.saving.trees import read_tree, write_tree
 from tests.saving.runs import cartpoles, make
 
@@ -92,6 +94,33 @@ def test_file_objects_work_and_stay_open():
     assert loaded.replay_buffer.size() == 40
     assert not file.closed
     assert not replay.closed
+
+
+def test_of_overlapping_writes_the_last_to_end_stays_whole(tmp_path):
+    path = tmp_path / "file.zip"
+    with replacing(path, "zip") as outer:
+        outer.write(b"outer " * 9999)
+        with replacing(path, "zip") as inner:
+            inner.write(b"inner")
+        assert path.read_bytes() == b"inner"
+        outer.write(b"end")
+    assert path.read_bytes() == b"outer " * 9999 + b"end"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_that_many_threads_replace_is_always_whole(tmp_path):
+    path = tmp_path / "file.zip"
+
+    def write_and_read(number):
+        with replacing(path, "zip") as file:
+            for _ in range(10):
+                file.write(bytes([number]) * 10_000)
+        contents = path.read_bytes()
+        return contents == contents[:1] * 100_000
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(write_and_read, range(100)))
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_tree_comes_back_with_its_types():
