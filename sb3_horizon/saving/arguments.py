@@ -9,6 +9,8 @@ ATTRIBUTES = {"policy": "policy_class", "stats_window_size": "_stats_window_size
 ARGUMENTS = {attribute: argument for argument, attribute in ATTRIBUTES.items()}
 # SB3 or the learner saves these, but only a class that takes one as an argument reads it.
 UNREAD = {"action_noise", "use_sde", "sde_sample_freq", "use_sde_at_warmup", "novelty", "_alpha"}
+# Programs that play any algorithm ask for no replay in this way, which one that has none fulfils.
+NO_REPLAY = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}, "optimize_memory_usage": False}
 # The weights hold what these stood for, and would override them or lose their meaning.
 IN_THE_WEIGHTS = ("distribution", "value_rescaling", "noise_std", "v_min", "v_max")
 
@@ -36,6 +38,8 @@ def read_changes(
     if "clip_range" not in arguments:
         given.pop("clip_range", None)  # the zoo replaces the schedules of any algorithm, in case it has them
     changes = {ATTRIBUTES.get(name, name): value for name, value in (given | kwargs).items()}
+    if "buffer_size" not in arguments:
+        changes = {name: value for name, value in changes.items() if name not in NO_REPLAY or value != NO_REPLAY[name]}
     if "lr_schedule" in changes:  # which is derived from the other
         changes.setdefault("learning_rate", changes.pop("lr_schedule"))
     check_names(algorithm, changes, arguments | (saved.keys() - UNREAD))

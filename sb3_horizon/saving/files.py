@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from stable_baselines3.common.save_util import open_path
 
 FORMAT = 1
-ZIP_SIGNATURE = b"PK\x03\x04"
+ZIP_SIGNATURE, ENTRY_SIGNATURE = b"PK\x03\x04", b"PK\x01\x02"
 # What zipfile raises for wrong bytes. In a header they may claim encryption, or be a name that is not text.
 DAMAGE = (BadZipFile, EOFError, zlib.error, RuntimeError, UnicodeDecodeError)
 Target = str | Path | io.BufferedIOBase
@@ -83,8 +83,10 @@ def reading(source: Target, suffix: str, kind: str) -> Iterator[ZipFile]:
         with ZipFile(file) as archive:
             if archive.filelist and archive.filelist[0].header_offset:
                 raise BadZipFile("This is the end of one of torch's zip files, inside the one that was cut.")
-            for name in archive.namelist():  # a damaged directory must not make a member look absent
-                archive.open(name).close()
+            for member in archive.filelist:  # a damaged directory must not make a member look absent
+                archive.open(member).close()
+                if ENTRY_SIGNATURE in member.comment:
+                    raise BadZipFile("One entry of the directory has swallowed the next.")
             yield archive
     except DAMAGE as error:
         file.seek(0)

@@ -67,7 +67,11 @@ def read_tree(archive: ZipFile, name: str) -> Any:
         match node.popitem():
             case "array", member:
                 with archive.open(member) as file:
-                    return _read_array(file)
+                    try:
+                        return _read_array(file)
+                    finally:  # zipfile checks a member at its end, which a damaged header may keep it from reaching
+                        while file.read(CHUNK_BYTES):
+                            pass
             case "scalar", [dtype, value]:
                 return np.dtype(dtype).type(value)
             case "generator", state:

@@ -82,7 +82,7 @@ def test_policy_kwargs_are_replaced_only_through_custom_objects(path):
 def test_the_zoos_custom_objects_suit_every_algorithm(algorithm, tmp_path):
     model, path = stopped(algorithm, tmp_path)
     objects = {"learning_rate": 0.0, "lr_schedule": lambda _: 0.0, "clip_range": lambda _: 0.0}
-    loaded = algorithm.load(path, custom_objects=objects, seed=0)
+    loaded = algorithm.load(path, custom_objects=objects, seed=0, buffer_size=1, optimize_memory_usage=False)
     assert_same(loaded, model)
     assert loaded.lr_schedule(1) == 0
 

@@ -45,6 +45,17 @@ def test_a_truncated_or_damaged_file_is_called_that(saved, kind):
             load(path)
 
 
+@pytest.mark.parametrize("kind", ["buffer", "checkpoint"])
+def test_damage_to_an_arrays_header_or_to_the_directory_is_called_that(saved, kind):
+    path, load = saved[kind]
+    whole = path.read_bytes()
+    last_name = whole.rindex(b".json")
+    for place in (whole.index(b"'descr'"), whole.rindex(b"'shape': (") + 10, last_name):
+        path.write_bytes(whole[:place] + b"0" + whole[place + 1 :])
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            load(path)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_newer_format_asks_for_an_upgrade(saved, kind):
     path, load = saved[kind]
