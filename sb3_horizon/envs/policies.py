@@ -15,6 +15,7 @@ from sb3_horizon.envs.masks import as_masks, has_mask, mask_size, masked_space, 
 from sb3_horizon.envs.spaces import OBSERVATION_KEY, Inputs, find_part, parts_of, storable
 from sb3_horizon.functional.masking import MASK_KEY
 from sb3_horizon.networks.torsos import SINGLE_ARRAY_EXTRACTORS, AutoCombinedExtractor, find_image_stacks
+from sb3_horizon.saving.policies import SavableNetwork
 
 type Extractor = type[BaseFeaturesExtractor]
 NO_MASKS = (
@@ -24,7 +25,7 @@ NO_MASKS = (
 )
 
 
-class AdaptivePolicy(BasePolicy):
+class AdaptivePolicy(SavableNetwork, BasePolicy):
     """Its ``observation_space`` is the environment's, and its extractors are built for ``inputs.space``."""
 
     extractor_class: ClassVar[Extractor] = FlattenExtractor

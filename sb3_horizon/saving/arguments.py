@@ -10,7 +10,12 @@ ARGUMENTS = {attribute: argument for argument, attribute in ATTRIBUTES.items()}
 # SB3 or the learner saves these, but only a class that takes one as an argument reads it.
 UNREAD = {"action_noise", "use_sde", "sde_sample_freq", "use_sde_at_warmup", "novelty", "_alpha"}
 # Programs that play any algorithm ask for no replay in this way, which one that has none fulfils.
-NO_REPLAY = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}, "optimize_memory_usage": False}
+NO_REPLAY: dict[str, Any] = {
+    "buffer_size": 1,
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": {},
+    "optimize_memory_usage": False,
+}
 # The weights hold what these stood for, and would override them or lose their meaning.
 IN_THE_WEIGHTS = ("distribution", "value_rescaling", "noise_std", "v_min", "v_max")
 

@@ -10,7 +10,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -109,8 +109,9 @@ class Checkpoints(BaseCallback):
         self._path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self._path.parent, os.W_OK):
             raise PermissionError(f"Checkpoints cannot write to {self._path.parent}. Choose another folder.")
+        lock = self.model._during_learn.enter_context(ExitStack())
         try:
-            self.model._during_learn.enter_context(locked(self._path.with_name(LOCK)))
+            lock.enter_context(locked(self._path.with_name(LOCK)))
         except Timeout:
             message = f"Another run is writing its checkpoints to {self._path.parent}. Give each run its own folder."
             raise FileExistsError(message) from None
@@ -119,7 +120,7 @@ class Checkpoints(BaseCallback):
         self._check_owner(run_id)
         self.model._run_id = run_id or uuid.uuid4().hex
         self.model._checkpoints = self
-        self.model._during_learn.enter_context(self._until_training_ends())
+        self.model._during_learn.enter_context(self._until_training_ends(lock))
         self._schedule()
 
     def _check_owner(self, run_id: str | None) -> None:
@@ -145,7 +146,7 @@ class Checkpoints(BaseCallback):
         return self._signal is None
 
     @contextmanager
-    def _until_training_ends(self) -> Iterator[None]:
+    def _until_training_ends(self, lock: ExitStack) -> Iterator[None]:
         """Hold signals back until a checkpoint is safe. After an error, the last one stays as it is."""
         is_main = threading.current_thread() is threading.main_thread()
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
@@ -166,6 +167,7 @@ class Checkpoints(BaseCallback):
                     raise
             self._write()
         finally:
+            lock.close()  # before a signal ends the process
             for number, handler in handlers.items():
                 signal.signal(number, handler)
             held, self._signal = self._signal, None

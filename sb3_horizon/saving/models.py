@@ -5,7 +5,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,6 +18,7 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
+from sb3_horizon.envs.vec_envs import seed_environments
 from sb3_horizon.saving import environments, generators
 from sb3_horizon.saving.arguments import ARGUMENTS, check_names, constructor_arguments, read_changes
 from sb3_horizon.saving.checkpoints import Checkpoints, find_checkpoint, naming_earlier_checkpoints
@@ -235,8 +236,7 @@ class Resumable(BaseAlgorithm):
             set_attributes(self, run["episodes"])
         else:  # the next learn starts new episodes, which should not repeat the run's first ones
             self._last_obs = None
-            with suppress(AttributeError, NotImplementedError):
-                self.env.seed(np.random.randint(2**31 - self.n_envs))
+            seed_environments(self.env, np.random.randint(2**31 - self.n_envs))
 
     def _budget_left(self) -> dict[str, Any]:
         return {"total_timesteps": self._total_timesteps - self.num_timesteps}

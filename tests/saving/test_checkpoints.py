@@ -81,6 +81,7 @@ def test_sigterm_writes_a_checkpoint_and_then_ends_the_process(algorithm, tmp_pa
     process = start(make(algorithm, cartpoles()).learn, 200, [Checkpoints(tmp_path), signal_at(90, signal.SIGTERM)])
     process.join()
     assert process.exitcode == -signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.zip"]
     assert algorithm.load(tmp_path / "checkpoint").num_timesteps == 92
     assert_same(algorithm.resume(tmp_path, cartpoles()), make(algorithm, cartpoles()).learn(200))
 

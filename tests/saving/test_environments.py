@@ -14,7 +14,7 @@ import torch as th
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from sb3_horizon import RNDPPO, Checkpoints, Rainbow
+from sb3_horizon import HDQN, RNDPPO, Checkpoints, Rainbow
 from sb3_horizon.saving import environments
 from tests.saving.runs import assert_same, from_another_python, make, stop_at
 
@@ -102,3 +102,39 @@ def test_a_lambda_in_the_state_comes_back_only_on_the_same_python(tmp_path):
     with pytest.warns(RuntimeWarning, match="code that Python 3.9 pickled"):
         Rainbow.resume(tmp_path / "other", env := Cluttered())
     assert env.extra is None
+
+
+@pytest.mark.parametrize("algorithm", [HDQN, RNDPPO])
+def test_a_run_on_supersuits_vec_env_resumes(algorithm, tmp_path):
+    import supersuit
+    from pettingzoo import ParallelEnv
+
+    class CartPoles(ParallelEnv):
+        """Two agents, each with its own pole. The episode ends when either falls."""
+
+        metadata, render_mode = {}, None
+        agents = possible_agents = (0, 1)
+
+        def __init__(self):
+            self.envs = [gym.make("CartPole-v1") for _ in self.agents]
+
+        def observation_space(self, agent):
+            return self.envs[agent].observation_space
+
+        def action_space(self, agent):
+            return self.envs[agent].action_space
+
+        def reset(self, seed=None, options=None):
+            return [dict(enumerate(part)) for part in zip(*(env.reset(seed=seed) for env in self.envs), strict=True)]
+
+        def step(self, actions):
+            steps = [env.step(actions[agent]) for agent, env in enumerate(self.envs)]
+            observations, rewards, fell, cut, infos = (dict(enumerate(part)) for part in zip(*steps, strict=True))
+            return observations, rewards, dict.fromkeys(fell, any(fell.values())), cut, infos
+
+    def suited():
+        vector_env = supersuit.pettingzoo_env_to_vec_env_v1(CartPoles())
+        return supersuit.concat_vec_envs_v1(vector_env, 2, base_class="stable_baselines3")
+
+    stop(algorithm, suited(), tmp_path)
+    assert algorithm.resume(tmp_path, suited()).num_timesteps == 96
