@@ -6,6 +6,7 @@ of Python can end the process, with no exception to catch.
 
 import io
 import pickle
+import pickletools
 import sys
 from collections.abc import Sequence
 from typing import IO, Any, NoReturn
@@ -57,8 +58,6 @@ class _ForeignUnpickler(Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         real = super().find_class(module, name)
-        if name == "CloudpickleWrapper":  # which would unpickle its contents by itself
-            raise ForeignCodeError
         if "cloudpickle" not in module:
             return real
         return {
@@ -100,7 +99,12 @@ def dumps(value: Any, shared: Sequence[object] = ()) -> bytes:
 
 def loads(pickled: bytes, python: str | None, shared: Sequence[object] = ()) -> Any:
     """Unpickle what that version of Python wrote. Ask :func:`holds_foreign_code` before using the result."""
-    return (Unpickler if python == PYTHON else _ForeignUnpickler)(io.BytesIO(pickled), shared).load()
+    if python == PYTHON:
+        return Unpickler(io.BytesIO(pickled), shared).load()
+    # Some objects, such as Numba's functions, hold a pickle of their own, which they would open by themselves.
+    if any(isinstance(part, bytes) and b"CodeType" in part for _, part, _ in pickletools.genops(pickled)):
+        raise ForeignCodeError
+    return _ForeignUnpickler(io.BytesIO(pickled), shared).load()
 
 
 def holds_foreign_code(value: Any, python: str | None, shared: Sequence[object] = ()) -> bool:

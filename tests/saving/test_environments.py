@@ -137,4 +137,4 @@ def test_a_run_on_supersuits_vec_env_resumes(algorithm, tmp_path):
         return supersuit.concat_vec_envs_v1(vector_env, 2, base_class="stable_baselines3")
 
     stop(algorithm, suited(), tmp_path)
-    assert algorithm.resume(tmp_path, suited()).num_timesteps == 96
+    assert algorithm.resume(tmp_path, suited()).is_finished

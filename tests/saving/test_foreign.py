@@ -5,6 +5,7 @@ import shutil
 import sys
 from functools import partial
 
+import numba
 import pytest
 import torch as th
 from stable_baselines3.common.callbacks import ConvertCallback
@@ -110,6 +111,13 @@ def test_code_inside_an_object_is_found_and_a_users_own_attribute_does_not_stop_
         Rainbow.load(path)
     with pytest.warns(UserWarning, match="Pass notes="):
         assert Rainbow.load(path, cartpoles(), learning_rate=1e-3).learn(8).num_timesteps == 8
+
+
+def test_code_in_a_pickle_within_a_pickle_is_found(tmp_path):
+    make(Rainbow, cartpoles(), learning_rate=numba.njit(lambda left: 1e-3 * left)).save(path := tmp_path / "model.zip")
+    from_another_python(path)
+    with pytest.warns(UserWarning, match="learning_rate holds code that Python 3.9 pickled"):
+        Rainbow.load(path)
 
 
 def schedule(_):
