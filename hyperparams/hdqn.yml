@@ -6,11 +6,18 @@ default:
   env_wrapper: sb3_horizon.wrappers.adapt_observations
   n_timesteps: !!float 1e6
 
-# Horizon-DQN has no published Atari settings. These are Rainbow's (Hessel et al., 2018), with as many trained
-# transitions for each collected one, and the sequences and horizon of R2D2 (Kapturowski et al., 2019).
+# Horizon-DQN has no published Atari settings, so these are R2D2's (Kapturowski et al., 2019), as in DeepMind's Acme:
+# 80 trained steps after a burn-in of 40, 5-step returns, its discount and priorities, value rescaling on unclipped
+# rewards, and no signal for lost lives. What differs:
+# - The head is categorical, and noise explores in place of many actors with an epsilon each.
+# - The optimiser, the replay's size, the target's interval and the 8 trained transitions for each collected one are
+#   Rainbow's (Hessel et al., 2018). So a batch holds 4 sequences, and not 64, and gradients are clipped at 10.
+# - The importance exponent rises from 0.6 to 1, where R2D2's stays.
+# - The LSTM does not see the last action and reward, and SB3's wrapper presses FIRE at each reset.
 atari:
   policy: CnnPolicy
-  env_wrapper: stable_baselines3.common.atari_wrappers.AtariWrapper
+  env_wrapper:
+    - stable_baselines3.common.atari_wrappers.AtariWrapper: {clip_reward: false, terminal_on_life_loss: false}
   frame_stack: 4
   n_timesteps: !!float 5e7
   learning_rate: !!float 6.25e-5
@@ -19,11 +26,13 @@ atari:
   batch_size: 320
   train_freq: 40
   target_update_interval: 8000
-  sequence_length: 80
+  sequence_length: 120  # burn-in included
   burn_in: 40
   n_steps: 5
   gamma: 0.997
   value_rescaling: true
+  priority_alpha: 0.9
+  priority_beta: 0.6
   policy_kwargs: "dict(lstm_hidden_size=512, head_arch=[512], optimizer_kwargs=dict(eps=1.5e-4))"
 
 CartPole-v1: &small

@@ -9,14 +9,16 @@ default:
   n_steps: 256
   batch_size: 128
 
-# Burda et al. (2018), for 30,000 rollouts of 128 environments. Their policy had a slightly larger head.
+# Burda et al. (2018) and their code, for 30,000 rollouts of 128 environments. What differs:
+# - Their policy has a larger head, and by default a GRU.
+# - The combined advantage is normalised in each minibatch, as in SB3's PPO. Theirs is not.
+# - The untrained policy plays the warm-up, and learns from its rewards. Theirs takes random actions.
+# - The value goes on past the cap on episodes, where theirs ends, and SB3's wrapper presses FIRE at each reset.
 atari:
   policy: CnnPolicy
+  env_kwargs: {repeat_action_probability: 0.25, max_num_frames_per_episode: 18000}  # which is 4,500 steps
   env_wrapper:
-    - stable_baselines3.common.atari_wrappers.AtariWrapper:
-        noop_max: 0
-        terminal_on_life_loss: false
-        action_repeat_probability: 0.25
+    - stable_baselines3.common.atari_wrappers.AtariWrapper: {noop_max: 0, terminal_on_life_loss: false}
   frame_stack: 4
   n_timesteps: 491520000
   n_envs: 128
@@ -27,6 +29,9 @@ atari:
   gamma: 0.999
   clip_range: 0.1
   ent_coef: 0.001
+  max_grad_norm: .inf
+  rnd_warm_up: 819200  # 50 rollouts
+  policy_kwargs: "dict(optimizer_kwargs=dict(eps=1e-8))"
 
 CartPole-v1:
   policy: MlpPolicy

@@ -1,8 +1,10 @@
 """The ``sb3-horizon`` command. Each verb imports what it needs, so that help and mistakes cost no wait."""
 
+import math
 import signal
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from sb3_horizon import __version__
 EXTRAS = {"pygame": "2048", "nes_py": "mario", "gym_super_mario_bros": "mario"}
 ZOO_MODULES = ("rl_zoo3", "sb3_contrib", "optuna", "pandas", "scipy", "matplotlib", "PIL", "pydantic", "rich", "yaml")
 EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo") | {"ray": "ray"}
+EXTRAS |= dict.fromkeys(("minatar", "popgym", "minigrid"), "public")
 
 
 def read_env_kwargs(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
@@ -77,7 +80,7 @@ def report(runs: tuple[str, ...], output: str, evaluation: str | None) -> None:
     """Write one page that compares runs. A folder of runs stands for all of them."""
     from sb3_horizon import studies
 
-    print_summary(studies.report(runs, output, evaluation))
+    print_summary(studies.report(runs, output, evaluation, tell=click.echo))
     click.echo(f"Wrote {output}")
 
 
@@ -142,10 +145,13 @@ def print_summary(summary: Any) -> None:
     rows = []
     for row in summary.dropna(subset="best").to_dict("records"):
         iqm, mean = Measure("", row["iqm"], row["iqm_low"], row["iqm_high"]), Measure("", row["mean"])
-        rows.append(
-            (row["variant"], row["seeds"], row["scored_on"], iqm.value_text, iqm.interval_text, mean.value_text)
-        )
-    print_table(["Variant", "Seeds", "Scored on", "IQM", "95% interval", "Mean"], rows)
+        training = "" if math.isnan(row["training_mean"]) else Measure("", row["training_mean"]).value_text
+        scored_on = ", ".join(filter(None, (row["scored_on"], row["play"])))
+        figures = iqm.value_text, iqm.interval_text, mean.value_text, training
+        rows.append((row["variant"], row["seeds"], scored_on, *figures))
+    print_table(["Variant", "Seeds", "Scored on", "IQM", "95% interval", "Mean", "End of training"], rows)
+    for note in filter(None, summary["note"]):
+        click.echo(note)
 
 
 def print_table(headings: list[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -160,7 +166,16 @@ def print_table(headings: list[str], rows: Iterable[Sequence[Any]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
+def how_to_install(module: str) -> str:
+    if module == "gymnasium_2048":  # its pins would block other packages
+        return "Run: pip install --no-deps gymnasium-2048"
+    if module in EXTRAS:
+        return f'In a clone of sb3-horizon, run: pip install ".[{EXTRAS[module]}]"'
+    return "Install it, or add its folder to PYTHONPATH."
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    sys.path.append(str(Path.cwd()))  # `python -m rl_zoo3.train` found the user's modules there
     try:
         verbs(arguments, "sb3-horizon", standalone_mode=False)
     except click.Abort:
@@ -168,12 +183,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except click.ClickException as error:
         sys.exit(error.format_message())
     except ModuleNotFoundError as error:
-        extra = EXTRAS.get(str(error.name).partition(".")[0])
-        fix = (
-            f'In a clone of sb3-horizon, run: pip install ".[{extra}]"'
-            if extra
-            else "Install it, or add its folder to PYTHONPATH."
-        )
-        sys.exit(f"{error.name} is not installed. {fix}")
+        sys.exit(f"{error.name} is not installed. {how_to_install(str(error.name).partition('.')[0])}")
     except (ValueError, OSError, ImportError) as error:
         sys.exit(" ".join(str(error).splitlines()))

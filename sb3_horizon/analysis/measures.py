@@ -1,6 +1,6 @@
 """Estimates with their 95% intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,20 +62,27 @@ def over_runs(runs: Sequence[np.ndarray]) -> tuple[Measure, Measure]:
     # Equally many evenly spaced quantiles stand for each run. Where runs are short and alike, they are its episodes.
     n_levels = min(max(map(len, runs)), MOST_LEVELS)
     table = np.array([np.quantile(run, (np.arange(n_levels) + 0.5) / n_levels, method="inverted_cdf") for run in runs])
-    by_runs = table[rng.integers(n_runs, size=(N_RESAMPLES, n_runs))].reshape(N_RESAMPLES, -1)
     n_drawn = min(n_episodes, n_levels)
-    by_episodes = table[np.arange(n_runs)[:, None], rng.integers(n_levels, size=(N_RESAMPLES, n_runs, n_drawn))]
+
+    def errors(draw: Callable[[], np.ndarray]) -> np.ndarray:
+        """Of the IQM and of the mean. One resample at a time, since all of them together can take gigabytes."""
+        samples = (draw().ravel() for _ in range(N_RESAMPLES))
+        return np.std([(_iqm(sample), sample.mean()) for sample in samples], axis=0)
+
+    by_runs = errors(lambda: table[rng.integers(n_runs, size=n_runs)])
+    by_episodes = errors(lambda: np.take_along_axis(table, rng.integers(n_levels, size=(n_runs, n_drawn)), axis=1))
     level = (1 + CONFIDENCE) / 2
     run_factor = stats.t.ppf(level, n_runs - 1) * (n_runs / (n_runs - 1)) ** 0.5 if n_runs > 1 else 0
     episode_factor = stats.norm.ppf(level) * (n_drawn / n_episodes) ** 0.5
+    halves = np.maximum(run_factor * by_runs, episode_factor * by_episodes)
 
-    def measure(name: str, trimmed: float, value: float) -> Measure:
-        errors = [
-            stats.trim_mean(each.reshape(N_RESAMPLES, -1), trimmed, axis=1).std() for each in (by_runs, by_episodes)
-        ]
-        half = max(run_factor * errors[0], episode_factor * errors[1]) if n_runs * n_episodes > 1 else np.nan
-        return Measure(name, value, value - half, value + half)
+    def measure(name: str, value: float, half: float) -> Measure:
+        return Measure(name, value, value - half, value + half) if n_runs * n_episodes > 1 else Measure(name, value)
 
-    return measure("IQM", 0.25, stats.trim_mean(table.ravel(), 0.25)), measure(
-        "Mean", 0, float(np.mean([run.mean() for run in runs]))
-    )
+    mean = float(np.mean([run.mean() for run in runs]))
+    return measure("IQM", _iqm(table.ravel()), halves[0]), measure("Mean", mean, halves[1])
+
+
+def _iqm(values: np.ndarray) -> float:
+    quarter = len(values) // 4
+    return np.sort(values)[quarter : len(values) - quarter].mean()

@@ -13,13 +13,14 @@ from typing import Any
 import ray
 from filelock import FileLock, Timeout
 from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sb3_horizon import __version__
 from sb3_horizon.checks import check_number
 from sb3_horizon.distributed.cluster import connect
 from sb3_horizon.distributed.files import Files, Watcher, read_files, write_files
 from sb3_horizon.studies.orders import LOCK, LOG, Order
-from sb3_horizon.studies.runners import Runner, start_worker
+from sb3_horizon.studies.runners import Runner, WorkerProcess
 
 MOST_LOSSES = 3  # of a run's node, before the run counts as failed
 SECONDS_BETWEEN_LOOKS = 2.0
@@ -39,12 +40,16 @@ class RayRunner(Runner):
             "CPU": check_number("cpus", cpus, 1, math.inf, is_count=True),
             "GPU": check_number("gpus", gpus, 0, math.inf, is_count=isinstance(gpus, float) and gpus > 1),
         }
-        self._tasks: set[Any] = set()
+        self._waiting: set[Any] = set()  # the tasks that have not begun
         self._lock, self._is_stopped = threading.Lock(), False
 
     def start(self) -> None:
         connect(self.address)
         self._is_stopped = False
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": here}
+        # Cancelling a task would also cut off its last files. So the tasks ask this event whether to stop.
+        self._stop_event: Any = ray.remote(**options)(StopEvent).remote()  # type: ignore[call-overload]
 
     def count_places(self) -> int:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -76,7 +81,8 @@ class RayRunner(Runner):
     def stop(self) -> None:
         with self._lock:
             self._is_stopped = True
-            for task in self._tasks:
+            self._stop_event.set.remote()
+            for task in self._waiting:
                 ray.cancel(task)
 
     def _attempt(self, order: Order) -> int:
@@ -91,21 +97,36 @@ class RayRunner(Runner):
                 return 1
             # Ray's own retries would start from these same files, and not from a later checkpoint.
             task: Any = ray.remote(max_retries=0, **resources)(work).remote(
-                order._replace(threads=self.needs["CPU"]), kept, source_files, __version__
+                order._replace(threads=self.needs["CPU"]), kept, source_files, __version__, self._stop_event
             )
-            self._tasks.add(task)
+            self._waiting.add(task)
         del kept, source_files
         try:
             for reply in task:
+                with self._lock:
+                    self._waiting.discard(task)
                 changes, status = ray.get(reply)
                 write_files(folder, changes)
         finally:
             with self._lock:
-                self._tasks.remove(task)
+                self._waiting.discard(task)
         return status
 
 
-def work(order: Order, kept: Files, source_files: Files, version: str) -> Iterator[tuple[Files, int | None]]:
+class StopEvent:
+    def __init__(self) -> None:
+        self._is_set = False
+
+    def set(self) -> None:
+        self._is_set = True
+
+    def is_set(self) -> bool:
+        return self._is_set
+
+
+def work(
+    order: Order, kept: Files, source_files: Files, version: str, stop_event: Any
+) -> Iterator[tuple[Files, int | None]]:
     """On a node: run the job in a folder of its own. Yield the files that change, and in the end the exit status."""
     if version != __version__:
         raise ValueError(f"This node has sb3-horizon {__version__}, and the study has {version}. Install the same.")
@@ -116,15 +137,14 @@ def work(order: Order, kept: Files, source_files: Files, version: str) -> Iterat
         watcher = Watcher(folder)
         source = order.source and str(source_folder / Path(order.source).name)
         gpus = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""}
-        process = start_worker(order._replace(folder=str(folder), source=source), gpus, is_detached=False)
-        try:
+        with WorkerProcess(order._replace(folder=str(folder), source=source), gpus, is_detached=False) as process:
+            yield {}, None  # to say that it has begun
             while (status := _wait(process)) is None:
-                if changes := watcher.changes(only_if_saved=True):
+                if ray.get(stop_event.is_set.remote()):
+                    process.ask_to_stop()
+                elif changes := watcher.changes(only_if_saved=True):
                     yield changes, None
             yield watcher.changes(), status
-        finally:
-            process.kill()
-            process.wait()
 
 
 def _wait(process: subprocess.Popen) -> int | None:

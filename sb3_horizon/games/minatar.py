@@ -1,11 +1,13 @@
 """MinAtar's games, and a policy for them. Give the zoo ``--gym-packages sb3_horizon.games.minatar``."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import gymnasium as gym
+import numpy as np
 import torch as th
 from gymnasium import spaces
-from minatar.gym import register_envs
+from minatar.gym import BaseEnv, register_envs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 from torch.nn import functional as F
@@ -13,8 +15,25 @@ from torch.nn import functional as F
 from sb3_horizon.q_learning.policies import QPolicy
 
 KERNEL = 3
+CELL_PIXELS = 32
+
+
+class MinAtarEnv(BaseEnv):
+    """MinAtar draws a pixel for each cell, with colours from 0 to 1, which a video takes for black."""
+
+    metadata: ClassVar[dict[str, Any]] = BaseEnv.metadata | {"render_fps": 10}
+
+    def render(self) -> Any:
+        picture = super().render()
+        if self.render_mode != "rgb_array":
+            return picture
+        return (255 * picture).astype(np.uint8).repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
+
 
 register_envs()  # MinAtar leaves this to a hook that Gymnasium 1.0 removed
+for spec in gym.registry.values():
+    if spec.namespace == "MinAtar":
+        spec.entry_point = f"{__name__}:MinAtarEnv"
 
 
 class MinAtarExtractor(BaseFeaturesExtractor):

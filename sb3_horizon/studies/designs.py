@@ -16,31 +16,32 @@ class Line:
     """A line of a study's report: a job for each seed, and which of their evaluations scores it.
 
     :param env_kwargs: for a zero-shot test, where the jobs are evaluated
+    :param deterministic: whether they play greedily, or None for the zoo's choice
     """
 
     name: str
     jobs: list[Job]
     episodes: int
     env_kwargs: dict = field(default_factory=dict)
+    deterministic: bool | None = None
 
     @property
     def evaluation_name(self) -> str | None:
-        return (
-            hashlib.sha256(json.dumps(self.env_kwargs, sort_keys=True).encode()).hexdigest()[:8]
-            if self.env_kwargs
-            else None
-        )
+        """Lines that share their jobs differ in it."""
+        place = hashlib.sha256(json.dumps(self.env_kwargs, sort_keys=True).encode()).hexdigest()[:8]
+        play = {True: "greedy", False: "sampled", None: ""}[self.deterministic]
+        return "-".join(filter(None, (self.env_kwargs and place, play))) or None  # type: ignore[arg-type]
 
     @property
     def evaluations(self) -> Evaluations:
-        return [{"name": self.evaluation_name, "episodes": self.episodes, "env_kwargs": self.env_kwargs}] * bool(
-            self.episodes
-        )
+        settings = {"episodes": self.episodes, "env_kwargs": self.env_kwargs, "deterministic": self.deterministic}
+        return [{"name": self.evaluation_name, **settings}] if self.episodes else []
 
 
 def make_line(name: str, variant: Variant, study: StudyFile) -> Line:
     job = make_job(variant, study.gym_packages)
-    return Line(name, [replace(job, seed=seed) for seed in study.seeds], variant.evaluation_episodes)
+    jobs = [replace(job, seed=seed) for seed in study.seeds]
+    return Line(name, jobs, variant.evaluation_episodes, deterministic=variant.deterministic)
 
 
 def comparison_lines(study: StudyFile) -> list[Line]:
@@ -66,4 +67,9 @@ def comparison_lines(study: StudyFile) -> list[Line]:
     names = [line.name for line in lines]
     for name in {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Two variants would both be named {name!r}. Rename one.")
+    first_lines: dict[tuple, Line] = {}
+    for line in filter(lambda line: line.episodes, lines):
+        first = first_lines.setdefault((line.jobs[0].key, line.evaluation_name), line)
+        if first.episodes != line.episodes:  # one evaluation would replace the other
+            raise ValueError(f"{first.name!r} and {line.name!r} differ only in evaluation_episodes. Keep one.")
     return lines

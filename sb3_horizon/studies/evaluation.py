@@ -97,7 +97,7 @@ def evaluate(
         arrays = forecasts.result()
         np.savez_compressed(forecasts_path, predicted=arrays["predicted"], real=arrays["real"])
     settings = {"episodes": episodes, "seed": seed, "model": model, "env_kwargs": env_kwargs or {}, "n_envs": n_envs}
-    settings["search_depth"] = search_depth
+    settings |= {"search_depth": search_depth, "is_greedy": player.deterministic}
     with replacing(settings_path, "json") as file:
         file.write(json.dumps(settings | {"deterministic": deterministic, "digest": digest}, default=str).encode())
     return Evaluation(table, run.task.measures(table), path, run.task.describe_starts(player.config))

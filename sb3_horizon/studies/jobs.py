@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from rl_zoo3.utils import ALGOS
 
 from sb3_horizon import __version__
 from sb3_horizon.studies.managers import quiet_manager
+from sb3_horizon.studies.own_code import digest_own_code
 from sb3_horizon.studies.study_file import Variant
 from sb3_horizon.studies.text import did_you_mean
 
@@ -28,6 +29,7 @@ SET_BY_ZOO = {"env", "seed", "verbose", "device", "tensorboard_log", "_init_setu
 class Job:
     """:param config: the whole entry of a zoo config
     :param source: the job whose model this one fine-tunes
+    :param code: the digests of the user's own modules that it runs, as they were when the study began
     """
 
     algo: str
@@ -36,6 +38,7 @@ class Job:
     seed: int
     gym_packages: list[str]
     source: "Job | None" = None
+    code: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:
@@ -48,8 +51,14 @@ class Job:
             self.seed,
             self.gym_packages,
             self.source and self.source.key,
+            *sorted(self.code.items()),
         ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+    def changed_modules(self) -> list[str]:
+        """Those that have been edited since the study began."""
+        now = digest_own_code(self.env, self.config, self.gym_packages)
+        return [name for name, digest in now.items() if self.code.get(name) != digest]
 
     def folder(self, output: Path) -> Path:
         return output / "runs" / self.key
@@ -79,7 +88,7 @@ class Job:
             config = json.loads(json.dumps(config | ({"env_kwargs": options} if options else {})))
         except TypeError as error:
             raise ValueError(f"A study's configs hold only numbers, text, lists and dicts: {error}") from error
-        return replace(self, config=config)
+        return replace(self, config=config, code=digest_own_code(self.env, config, self.gym_packages) | self.code)
 
 
 def make_job(variant: Variant, gym_packages: list[str]) -> Job:

@@ -1,10 +1,12 @@
-"""Reading a run's Monitor files, also while they are being written and after a kill."""
+"""A run's training episodes, from all its Monitor files."""
 
+import csv
 import io
-import json
 from pathlib import Path
 
 import pandas as pd
+
+from sb3_horizon.zoo.monitors import read_monitor
 
 COLUMNS = {"r": "return", "l": "length", "t": "seconds"}
 
@@ -27,16 +29,13 @@ def read_log(folder: Path) -> pd.DataFrame:
 
 
 def _read_file(path: Path) -> tuple[float, pd.DataFrame] | None:
-    whole_lines = path.read_bytes().rpartition(b"\n")[0]
-    header, _, rows = whole_lines.partition(b"\n")
-    if not rows:
+    if (file := read_monitor(path)) is None:
         return None
-    try:
-        start = json.loads(header.partition(b"#")[2])["t_start"]
-        episodes = pd.read_csv(io.BytesIO(rows), on_bad_lines="skip").rename(columns=COLUMNS)
-        for name in COLUMNS.values():
-            episodes[name] = pd.to_numeric(episodes[name], errors="coerce")
-    except (ValueError, KeyError) as error:
-        raise ValueError(f"{path} is not as Monitor wrote it. Was it saved from a spreadsheet?") from error
-    episodes = episodes.dropna(subset=list(COLUMNS.values()))
-    return (start, episodes) if len(episodes) else None
+    names = next(csv.reader([file.heading]))
+    # Of columns with one name the first counts, and none from `info` may stand in for ours.
+    used = sorted(names.index(name) for name in set(names) - set(COLUMNS.values()))
+    rows = io.StringIO("\n".join(row for row, _ in file.rows))
+    episodes = pd.read_csv(rows, header=None, usecols=used, low_memory=False)
+    return file.start, episodes.set_axis([COLUMNS.get(names[i], names[i]) for i in used], axis=1).astype(
+        {"seconds": float}
+    )

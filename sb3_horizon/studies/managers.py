@@ -21,6 +21,8 @@ def quiet_manager(algo: str, env_id: str, gym_packages: Iterable[str] = (), **ar
     register()
     for package in gym_packages:
         importlib.import_module(package)
+    if env_id.startswith("gymnasium_2048/"):  # which needs no naming, so its absence has to be explained
+        importlib.import_module("gymnasium_2048")
     if algo not in ALGOS:
         raise ValueError(f"The zoo has no algorithm {algo!r}.{did_you_mean(algo, ALGOS)}")
     if env_id not in gym.registry:

@@ -9,7 +9,7 @@ from sb3_horizon.studies.runs import Run
 
 TRAINED = "trained"  # an empty file in a job's folder
 LOG, LOCK = "log.txt", ".lock"
-Evaluations = list[dict[str, Any]]  # the name, episodes and env_kwargs of each
+Evaluations = list[dict[str, Any]]  # the name, episodes, env_kwargs and deterministic of each
 
 
 class Order(NamedTuple):
@@ -41,8 +41,8 @@ def write_order(job: Job, evaluations: Evaluations, output: Path) -> Order:
 def missing_evaluations(run: Path, evaluations: Evaluations) -> Evaluations:
     def is_saved(wanted: dict[str, Any]) -> bool:
         saved = Run(run).evaluation_settings(wanted["name"]) or {}
-        expected = {"episodes": wanted["episodes"], "env_kwargs": wanted["env_kwargs"], "seed": SEED}
-        return (expected | USUAL_PLAY).items() <= saved.items()
+        expected = USUAL_PLAY | {"seed": SEED} | {key: value for key, value in wanted.items() if key != "name"}
+        return expected.items() <= saved.items()
 
     return [wanted for wanted in evaluations if not is_saved(wanted)]
 

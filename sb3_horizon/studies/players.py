@@ -13,11 +13,13 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import check_for_correct_spaces, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
+from sb3_horizon.envs.learners import AdaptiveAlgorithm
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.q_learning.learner import QLearner
 from sb3_horizon.studies.managers import quiet_manager
 from sb3_horizon.studies.runs import Run
+from sb3_horizon.zoo.runs import import_packages
 
 N_QUANTILES = 32
 LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
@@ -52,9 +54,10 @@ class Player:
             th.device("cpu" if device == "auto" else device)
         except RuntimeError as error:
             raise ValueError(f"There is no device {device!r}. Try auto, cpu or cuda.") from error
+        import_packages(run.settings)  # before the config, which may need its environment
         env_id, config = run.task.for_evaluation(run.env_id, deepcopy(run.config))
         self.config = config | {"env_kwargs": config["env_kwargs"] | (env_kwargs or {})}
-        with quiet_manager(run.algo, env_id, run.arguments["gym_packages"], seed=seed) as manager:
+        with quiet_manager(run.algo, env_id, seed=seed) as manager:
             own = {key: value for key, value in self.config.items() if key != "callback" and value is not None}
             _, manager.env_wrapper, _, manager.vec_env_wrapper = manager._preprocess_hyperparams(own)
             manager.eval_env_kwargs = manager.env_kwargs
@@ -73,6 +76,8 @@ class Player:
         }
         self.model: Any = ALGOS[run.algo].load(path, device=device, **unused)
         check_for_correct_spaces(self.env, self.model.observation_space, self.model.action_space)
+        if isinstance(self.model, AdaptiveAlgorithm):
+            self.env = self.model.adapt_env(self.env)
         set_random_seed(seed)
         self.env.seed(seed)
         normalizer = unwrap_vec_normalize(self.env)
@@ -112,7 +117,7 @@ class Player:
         if isinstance(model, QLearner):
             values, legal = (
                 model.q_net.values(inputs, self._outputs(inputs, state)),
-                model.policy.legal_actions(inputs),
+                model.policy.allowed_actions(inputs),
             )
             values = values if legal is None else values.where(legal, th.nan)
         elif isinstance(model, DQN | QRDQN):

@@ -56,6 +56,8 @@ class Pool:
 
     def _work(self, job: Job, evaluations: Evaluations) -> str | None:
         """Give what went wrong, if anything."""
+        if changed := job.changed_modules():  # its result would pass for one of the earlier code
+            return f"{', '.join(changed)} changed while the study was running. Run the study again."
         job.folder(self.output).mkdir(parents=True, exist_ok=True)
         status = self.runner.run(write_order(job, evaluations, self.output))
         if status == 0:

@@ -2,11 +2,13 @@
 
 import base64
 import io
+import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +25,11 @@ from sb3_horizon.studies.evaluation import USUAL_PLAY
 from sb3_horizon.studies.runs import Run, find_runs
 from sb3_horizon.studies.summaries import summarize
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
+from sb3_horizon.zoo.runs import describe_config
 
 LAST_SHARE, MOST_LAST = 0.1, 1000  # the training episodes that score a run with no evaluation
 DPI = 110
+LARGE_GAP = 0.2  # between greedy play and the end of training, as a share of the larger
 
 
 @dataclass(frozen=True)
@@ -43,33 +47,71 @@ class Entry:
 
 
 def report(
-    runs: str | Path | Iterable[str | Path | Run], output: str | Path, evaluation: str | None = None
+    runs: str | Path | Iterable[str | Path | Run],
+    output: str | Path,
+    evaluation: str | None = None,
+    tell: Callable[[str], object] = print,
 ) -> pd.DataFrame:
     """Write a page that needs no other file, and beside it a folder with figures and tables. Return the summary.
 
     :param runs: zoo runs, or folders to find them in. Those that differ only in their seeds are one variant.
     :param output: the page, such as ``report.html``
     :param evaluation: the name of the evaluations to read, if they have one
+    :param tell: is given a line for each run that cannot be read. Those are left out, and listed in the page.
     """
+    folders = find_runs([runs] if isinstance(runs, str | Path) else runs)
     variants: dict[tuple, list[Run]] = defaultdict(list)
-    found = find_runs([runs] if isinstance(runs, str | Path) else runs)
+    repeats: Counter[tuple] = Counter()
+    unreadable: list[str] = []
+    for folder in folders:
+        with _noting_errors(folder, unreadable):
+            run = Run(folder)
+            command = [run.arguments[name] for name in ("algo", "env", "n_timesteps", "trained_agent", "env_kwargs")]
+            kind = (repr(command), describe_config(run.settings)), tuple(_remarks(run, evaluation))
+            _check(run, evaluation)
+            repeats[kind, run.arguments["seed"]] += 1  # a seed counts once in a variant
+            variants[(*kind, repeats[kind, run.arguments["seed"]])].append(run)
+    found = [run for seeds in variants.values() for run in seeds]
     if not found:
-        raise ValueError("A report needs at least one run.")
+        raise ValueError(" ".join(unreadable) or "A report needs at least one run.")
     if evaluation is not None and not any(run.evaluation_settings(evaluation) for run in found):
         raise ValueError(f"No run has an evaluation named {evaluation!r}. Make one with evaluate --name.")
-    repeats: Counter[tuple] = Counter()
-    for run in found:
-        command = [run.arguments[name] for name in ("algo", "env", "n_timesteps", "trained_agent")]
-        kind = repr((command, sorted(run.config.items()))), tuple(_remarks(run, evaluation))
-        repeats[kind, run.arguments["seed"]] += 1  # a seed counts once in a variant
-        variants[(*kind, repeats[kind, run.arguments["seed"]])].append(run)
     root = Path(os.path.commonpath([run.folder.resolve().parents[1] for run in found]))
     entries = []
     for (_, remarks, _), seeds in variants.items():
         name = seeds[0].folder.resolve().relative_to(root).as_posix()
         remarks = [f"+{len(seeds) - 1}"] * (len(seeds) > 1) + list(remarks)
         entries.append(Entry(f"{name} ({', '.join(remarks)})" if remarks else name, seeds, evaluation))
-    return write_report(entries, Path(output))
+    for line in unreadable:
+        tell(line)
+    return write_report(entries, Path(output), failures=unreadable)
+
+
+def readable(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """The entries without the runs that cannot be read, and a line for each of those."""
+    kept, unreadable = [], list[str]()
+    for entry in entries:
+        runs = []
+        for run in entry.runs:
+            with _noting_errors(run.folder, unreadable):
+                _check(run, entry.evaluation)
+                runs.append(run)
+        kept += [replace(entry, runs=runs)] * bool(runs)
+    return kept, unreadable
+
+
+def _check(run: Run, evaluation: str | None) -> None:
+    summarize(run, "", evaluation)
+    run.forecasts(evaluation)
+
+
+@contextmanager
+def _noting_errors(folder: Path, lines: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # however one run's files are damaged, the others get their report
+        cause = str(error) if isinstance(error, ValueError | OSError) else repr(error)
+        lines.append(f"{folder} cannot be read, and is left out: {' '.join(cause.split())}")
 
 
 def _remarks(run: Run, evaluation: str | None) -> Iterator[str]:
@@ -141,9 +183,9 @@ def _read(entry: Entry) -> Group:
     group = Group(entry.name)
     for run in entry.runs:
         if entry.with_logs and len(log := run.log()):
-            group.logs.append(log)
+            group.logs.append(log.select_dtypes(["number", "bool"]))
         if (episodes := run.evaluation(entry.evaluation)) is not None:
-            group.evaluations.append(episodes)
+            group.evaluations.append(episodes.drop(columns="run", errors="ignore"))
             group.forecasts += filter(None, [run.forecasts(entry.evaluation)])
     return group
 
@@ -151,12 +193,8 @@ def _read(entry: Entry) -> Group:
 def _row(entry: Entry, group: Group) -> dict[str, Any]:
     """A variant is scored by its evaluations if all its runs have one, and otherwise by the end of its training."""
     is_evaluated = len(group.evaluations) == len(entry.runs)
-    scored = (
-        group.evaluations
-        if is_evaluated
-        else [log.tail(min(int(LAST_SHARE * len(log)) + 1, MOST_LAST)) for log in group.logs]
-    )
-    returns = [episodes["return"].to_numpy(float) for episodes in scored]
+    ends = [log["return"].tail(min(int(LAST_SHARE * len(log)) + 1, MOST_LAST)).to_numpy(float) for log in group.logs]
+    returns = [episodes["return"].to_numpy(float) for episodes in group.evaluations] if is_evaluated else ends
     iqm, mean = over_runs(returns) if returns else (None, None)
     totals = (
         pd.DataFrame([log.iloc[-1] for log in group.logs], columns=["steps", "episodes", "seconds"])
@@ -175,4 +213,23 @@ def _row(entry: Entry, group: Group) -> dict[str, Any]:
         name = measure.name.lower()
         figures |= {name: measure.value, f"{name}_low": measure.low, f"{name}_high": measure.high}
     figures |= {"best": max(map(max, returns), default=None), "runs": "; ".join(str(run.folder) for run in entry.runs)}
-    return {"figures": figures, "iqm": iqm, "mean": mean, "best": returns and Measure("Best", figures["best"])}
+    training = over_runs(ends)[1] if ends and is_evaluated else mean if ends else None
+    settings = (is_evaluated and entry.runs[0].evaluation_settings(entry.evaluation)) or {}
+    is_greedy = settings.get("is_greedy", settings.get("deterministic") is not False)
+    figures["play"] = ("greedy" if is_greedy else "sampled") if is_evaluated else ""
+    figures["training_mean"], figures["note"] = training.value if training else math.nan, ""
+    if is_evaluated and is_greedy and not settings.get("env_kwargs") and mean and training:
+        figures["note"] = _note_gap(entry.name, mean, training)
+    best = returns and Measure("Best", figures["best"])
+    return {"figures": figures, "iqm": iqm, "mean": mean, "best": best, "training": training}
+
+
+def _note_gap(name: str, greedy: Measure, training: Measure) -> str:
+    """A policy that relies on its randomness can get stuck when it always takes its likeliest action."""
+    gap = training.value - greedy.value
+    if gap <= LARGE_GAP * max(abs(training.value), abs(greedy.value)):
+        return ""
+    return (
+        f"{name} has a mean of {greedy.value_text} in greedy play, but its training ended near {training.value_text}. "
+        "For sampled play, set 'deterministic: false' in a study, or evaluate with --stochastic."
+    )

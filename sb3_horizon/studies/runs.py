@@ -12,9 +12,10 @@ import pandas as pd
 
 from sb3_horizon.analysis.task import Task, load_task
 from sb3_horizon.games import TASKS
+from sb3_horizon.saving.models import has_finished
 from sb3_horizon.studies.logs import read_log
 from sb3_horizon.studies.text import did_you_mean
-from sb3_horizon.zoo.runs import read_saved
+from sb3_horizon.zoo.runs import ENDED, read_arguments, read_config
 
 
 class Run:
@@ -24,10 +25,10 @@ class Run:
         self.folder: Path = folder.folder if isinstance(folder, Run) else Path(folder)
         settings = next(self.folder.glob("*/args.yml"), None)
         if settings is None:
-            example = find_runs([self.folder])[-1].folder
+            example = find_runs([self.folder])[-1]
             raise ValueError(f"{self.folder} holds runs, but is not one. Name one of them, such as {example}")
         self.settings = settings.parent
-        self.arguments = read_saved(settings)
+        self.arguments = read_arguments(self.settings)
         self.algo: str = self.arguments["algo"]
         self.env_id: str = self.arguments["env"]
         self._models = {"final": self.folder / f"{self.settings.name}.zip", "best": self.folder / "best_model.zip"}
@@ -39,7 +40,7 @@ class Run:
     @cached_property
     def config(self) -> dict[str, Any]:
         """The zoo config that it trained with, its command's ``--env-kwargs`` included."""
-        config = read_saved(self.settings / "config.yml")
+        config = read_config(self.settings)
         return config | {"env_kwargs": self.arguments["env_kwargs"] or config.get("env_kwargs") or {}}
 
     @cached_property
@@ -48,7 +49,9 @@ class Run:
 
     @property
     def has_ended(self) -> bool:
-        return self._models["final"].exists()
+        """Whether its training came to an end by itself. The zoo also saves the model at Ctrl-C."""
+        model = self._models["final"]
+        return model.exists() and ((self.settings / ENDED).exists() or has_finished(model))
 
     def log(self) -> pd.DataFrame:
         """The training episodes so far."""
@@ -65,7 +68,8 @@ class Run:
         return paths[which]
 
     def model_digest(self, which: str) -> str:
-        return hashlib.sha256(self.model_path(which).read_bytes()).hexdigest()
+        with self.model_path(which).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def evaluation_path(self, name: str | None, suffix: str) -> Path:
         if name is not None and not name.replace("-", "").replace("_", "").isalnum():
@@ -77,18 +81,28 @@ class Run:
         path = self.evaluation_path(name, ".json")
         if not (path.exists() and self.evaluation_path(name, ".csv").exists()):
             return None
-        settings = json.loads(path.read_text())
         try:
+            settings = json.loads(path.read_bytes())
             return settings if settings["digest"] == self.model_digest(settings["model"]) else None
         except FileNotFoundError:  # results outlive a deleted model
             return settings
+        except (ValueError, KeyError, TypeError):  # it is damaged, and vouches for nothing
+            return None
 
     def evaluation(self, name: str | None = None) -> pd.DataFrame | None:
         if self.evaluation_settings(name) is None:
             return None
-        episodes = pd.read_csv(path := self.evaluation_path(name, ".csv"))
-        if "return" not in episodes:
-            raise ValueError(f"{path} has no column 'return'. Evaluate the run again.")
+        path = self.evaluation_path(name, ".csv")
+        try:
+            episodes = pd.read_csv(path, index_col=False, encoding_errors="replace").dropna(how="all")
+            numbers = episodes[["episode", "return", "length"]].astype(float)
+            if episodes.empty or numbers.isna().any(axis=None):
+                raise ValueError("Some values are missing.")
+        except (ValueError, KeyError) as error:
+            raise ValueError(
+                f"{path} needs a number for episode, return and length in each row, with commas between them. "
+                "Evaluate the run again."
+            ) from error
         return episodes
 
     def forecasts(self, name: str | None = None) -> dict[str, np.ndarray] | None:
@@ -99,8 +113,8 @@ class Run:
             return dict(arrays)
 
 
-def find_runs(paths: Iterable["str | Path | Run"]) -> list[Run]:
-    """Each of these runs, and all the runs below those that are other folders."""
+def find_runs(paths: Iterable["str | Path | Run"]) -> list[Path]:
+    """The folders of these runs, and of all the runs below those that are other folders."""
     folders: dict[Path, Path] = {}
     for path in (each.folder if isinstance(each, Run) else Path(each) for each in paths):
         if not path.is_dir():
@@ -114,4 +128,4 @@ def find_runs(paths: Iterable["str | Path | Run"]) -> list[Run]:
         if not found:
             raise ValueError(f"{path} holds no zoo run. A run's folder is like logs/hdqn/sb3_horizon-2048-v0_1.")
         folders |= {run.resolve(): run for run in found}
-    return [Run(folder) for folder in folders.values()]
+    return list(folders.values())

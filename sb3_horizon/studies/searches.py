@@ -11,7 +11,7 @@ from typing import Any
 import optuna
 import yaml
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
 from sb3_horizon.saving.files import replacing
@@ -97,7 +97,9 @@ def _open_study(job: Job, settings: Search, output: Path) -> optuna.Study:
     """Trials are kept for as long as nothing but their number changes."""
     output.mkdir(parents=True, exist_ok=True)
     name = hashlib.sha256((job.key + settings.model_dump_json(exclude={"trials"})).encode()).hexdigest()[:12]
-    storage = optuna.storages.JournalStorage(JournalFileBackend(str(output / "optuna.log")))
+    journal = str(output / "optuna.log")
+    lock = JournalFileOpenLock(journal)  # the default is a symlink, which takes privileges on Windows
+    storage = optuna.storages.JournalStorage(JournalFileBackend(journal, lock))
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(storage=storage, study_name=name, direction="maximize", load_if_exists=True)
     study.sampler = optuna.samplers.TPESampler(seed=job.seed + len(study.trials), constant_liar=True)
@@ -105,7 +107,7 @@ def _open_study(job: Job, settings: Search, output: Path) -> optuna.Study:
 
 
 def _mean_return(line: Line, output: Path) -> float:
-    evaluations: list[Any] = [Run(job.run_folder(output)).evaluation() for job in line.jobs]
+    evaluations: list[Any] = [Run(job.run_folder(output)).evaluation(line.evaluation_name) for job in line.jobs]
     return statistics.fmean(episodes["return"].mean() for episodes in evaluations)
 
 

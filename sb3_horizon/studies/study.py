@@ -11,7 +11,7 @@ from sb3_horizon.checks import check_number
 from sb3_horizon.studies.designs import BASE, Line, comparison_lines, make_line
 from sb3_horizon.studies.orders import Evaluations, is_done
 from sb3_horizon.studies.pool import Pool
-from sb3_horizon.studies.report import Entry, write_report
+from sb3_horizon.studies.report import Entry, readable, write_report
 from sb3_horizon.studies.runners import LocalRunner, Runner
 from sb3_horizon.studies.runs import Run
 from sb3_horizon.studies.searches import BEST_CONFIG, descend_coordinates, search, with_values
@@ -77,7 +77,10 @@ def run_study(
     for line in lines:
         runs = [Run(job.run_folder(output)) for job in line.jobs if is_done(job, line.evaluations, output)]
         entries += [Entry(line.name, runs, line.evaluation_name, with_logs=not line.env_kwargs)] * bool(runs)
-    failures, page, best = list(pool.failures.values()), output / "report.html", output / BEST_CONFIG
+    entries, unreadable = readable(entries)
+    for problem in unreadable:
+        tell(problem)
+    failures, page, best = [*pool.failures.values(), *unreadable], output / "report.html", output / BEST_CONFIG
     if not entries:
         page.unlink(missing_ok=True)  # an earlier one would pass for this study's
         return StudyResult(pd.DataFrame(), failures)

@@ -35,6 +35,7 @@ class Variant(Section):
     params: Params = Field(default_factory=dict)
     env_kwargs: Params = Field(default_factory=dict)
     evaluation_episodes: NonNegativeInt = 100
+    deterministic: bool | None = None
 
     def changed(self, other: "Variant") -> "Variant":
         scoring = other if "evaluation_episodes" in other.model_fields_set else self
@@ -45,6 +46,7 @@ class Variant(Section):
             params=self.params | other.params,
             env_kwargs=self.env_kwargs | other.env_kwargs,
             evaluation_episodes=scoring.evaluation_episodes,
+            deterministic=self.deterministic if other.deterministic is None else other.deterministic,
         )
 
 

@@ -1,9 +1,10 @@
 """Watching a run's model play, with what it makes of each action."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from itertools import islice
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -44,38 +45,58 @@ def watch(
         if Path(output).suffix.lower() != ".gif":
             raise ValueError(f"The output is a GIF, so its name has to end in .gif, unlike {output}")
         steps = check_number("steps", steps or GIF_STEPS, 1, MOST_GIF_STEPS, is_count=True)
-    player = Player(run, model, 1, seed, (env_kwargs or {}) | {"render_mode": "rgb_array"}, search_depth=search_depth)
-    with closing(player.env):
+    with ExitStack() as stack:
+
+        def start(changes: dict[str, Any]) -> tuple[Player, Image.Image, Iterator[Image.Image]]:
+            player = Player(run, model, 1, seed, (env_kwargs or {}) | changes, search_depth=search_depth)
+            stack.callback(player.env.close)
+            frames = islice(_frames(player, run.task.action_names, draws=bool(changes)), steps)
+            return player, next(frames), frames
+
+        try:
+            player, first, frames = start({"render_mode": "rgb_array"})
+        except Exception as error:  # environments refuse a mode in many ways, and any other error comes again
+            player, first, frames = start({})
+            warnings.warn(f"{run.env_id} draws no picture, so only the values are shown: {error!r}", stacklevel=2)
         rate: Any = fps or player.env.metadata.get("render_fps") or 30
-        frames = islice(_frames(player, run.task.action_names), steps)
         if output is None:
-            _show(frames, run.name, rate)
+            _show(chain([first], frames), run.name, rate)
         else:
-            first = next(frames)
             with replacing(output, "gif") as file:
                 first.save(
                     file, "GIF", save_all=True, append_images=frames, duration=1000 / min(rate, FASTEST_GIF), loop=0
                 )
 
 
-def _frames(player: Player, names: Sequence[str]) -> Iterator[Image.Image]:
+def _frames(player: Player, names: Sequence[str], draws: bool) -> Iterator[Image.Image]:
     env, font = player.env, ImageFont.load_default(15)
     if not names and env.has_attr("get_action_meanings"):  # Atari
         names = env.env_method("get_action_meanings")[0]
     observations, state, starts, total, is_over = env.reset(), None, np.ones(1, bool), 0.0, False
     while not is_over:
-        picture = env.get_images()[0]
-        if picture is None:
-            raise ValueError("The environment draws nothing for render_mode='rgb_array', so it cannot be watched.")
+        picture = _picture(env.get_images()[0]) if draws else Image.new("RGB", (0, 0))
         values = player.action_values(observations, state)
         actions, state = player.predict(observations, state, starts)
         chosen = actions[0] - getattr(env.action_space, "start", 0)
-        yield _with_panel(Image.fromarray(picture), font, total, values, names, chosen)
+        yield _with_panel(picture, font, total, values, names, chosen)
         observations, rewards, starts, infos = env.step(actions)
         state = None if starts[0] else state
         total, is_over = total + rewards[0], "episode" in infos[0]
         if env.env_is_wrapped(Monitor)[0]:  # which has the rewards from before any clipping
             total = sum(env.get_attr("rewards")[0])
+
+
+def _picture(pixels: Any) -> Image.Image:
+    """From colour or grey pixels, as bytes or as shares of 1."""
+    if np.ndim(pixels) < 2:
+        raise ValueError(f"render() gave {type(pixels).__name__} for render_mode='rgb_array'.")
+    pixels = np.asarray(pixels)
+    if pixels.dtype.kind in "fb" and pixels.max() <= 1:
+        pixels = 255 * pixels
+    is_grey = pixels.ndim == 3 and pixels.shape[2] == 1
+    picture = Image.fromarray((pixels[..., 0] if is_grey else pixels).astype(np.uint8)).convert("RGB")
+    scale = -(-MIN_HEIGHT // picture.height) if picture.height < MIN_HEIGHT * 3 // 4 else 1
+    return picture.resize((scale * picture.width, scale * picture.height), Image.Resampling.NEAREST)
 
 
 def _with_panel(
@@ -86,8 +107,6 @@ def _with_panel(
     names: Sequence[str],
     chosen: Any,
 ) -> Image.Image:
-    scale = -(-MIN_HEIGHT // picture.height) if picture.height < MIN_HEIGHT * 3 // 4 else 1
-    picture = picture.resize((scale * picture.width, scale * picture.height), Image.Resampling.NEAREST)
     # A model without values, such as one for continuous actions, shows its action instead.
     heading, numbers = ("Action", np.ravel(chosen)) if values is None else (values[0], values[1][0])
     frame = Image.new("RGB", (picture.width + PANEL_WIDTH, max(picture.height, (len(numbers) + 3) * LINE)), "white")

@@ -4,6 +4,8 @@ import json
 import shutil
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 import yaml
@@ -15,8 +17,9 @@ from sb3_horizon.saving.checkpoints import read_header
 from sb3_horizon.studies.evaluation import evaluate
 from sb3_horizon.studies.orders import LOCK, TRAINED, Order, missing_evaluations
 from sb3_horizon.zoo import register
-from sb3_horizon.zoo.configs import as_list
-from sb3_horizon.zoo.registration import ALGORITHMS
+from sb3_horizon.zoo.configs import ALGORITHMS, as_list
+
+SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def train_with_zoo(order: Order, folder: Path, run: Path) -> None:
@@ -46,7 +49,15 @@ def train_with_zoo(order: Order, folder: Path, run: Path) -> None:
     checkpoint.unlink(missing_ok=True)  # its replay can take gigabytes
 
 
+def stop_on_request(request: Path) -> None:
+    """Raise SIGTERM once this file exists. On Windows, one from another process would leave no time to checkpoint."""
+    while not request.exists():
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+    signal.raise_signal(signal.SIGTERM)
+
+
 def main() -> None:
+    threading.Thread(target=stop_on_request, args=[Path(sys.argv[1])], daemon=True).start()
     order = Order(*json.load(sys.stdin))
     folder, run = Path(order.folder), Path(order.folder, order.run)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the zoo would take Ctrl-C for the end of training

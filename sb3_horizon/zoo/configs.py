@@ -4,6 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
+from sb3_horizon.rnd.ppo import RNDPPO
+
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN, "rnd_ppo": RNDPPO}
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the config folders inside the package, and a checkout holds them beside it.
 ROOT = PACKAGE if (PACKAGE / "hyperparams").is_dir() else PACKAGE.parent
@@ -37,5 +43,5 @@ def read_numbers(value: Any) -> Any:
 
 
 def as_list(entry: Any) -> list[Any]:
-    """A config's ``callback``, which may be one or several."""
+    """A config's ``callback`` or ``env_wrapper``, which may be one or several."""
     return entry if isinstance(entry, list) else [entry] if entry else []

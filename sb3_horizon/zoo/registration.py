@@ -4,20 +4,18 @@ import functools
 import importlib.util
 import inspect
 import pkgutil
+import shutil
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3_horizon.games import LOGGED_INFO
-from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
-from sb3_horizon.rnd.ppo import RNDPPO
-from sb3_horizon.zoo.configs import default_config, find_config, read_numbers
+from sb3_horizon.zoo.atari import emulator_arguments
+from sb3_horizon.zoo.configs import ALGORITHMS, default_config, find_config, read_numbers
+from sb3_horizon.zoo.episodes import complete_wrappers
 from sb3_horizon.zoo.resuming import plan_resuming, register_resuming
-from sb3_horizon.zoo.runs import read_saved
-
-ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"c51": C51, "rainbow": Rainbow, "hdqn": HDQN, "rnd_ppo": RNDPPO}
+from sb3_horizon.zoo.runs import SOURCE, read_config
 
 
 def register() -> None:
@@ -25,21 +23,23 @@ def register() -> None:
     from rl_zoo3.exp_manager import ExperimentManager
     from rl_zoo3.utils import ALGOS
 
+    from sb3_horizon.zoo.playing import register_playing
     from sb3_horizon.zoo.tuning import register_tuning
 
-    if ALGOS.get("hdqn") is HDQN:
+    if ALGOS.get("hdqn") is ALGORITHMS["hdqn"]:
         return
     _supply_configs(ExperimentManager)
     _read_environment_keys(ExperimentManager)
     register_resuming(ExperimentManager)
     register_tuning()
+    register_playing()
     ALGOS.update(ALGORITHMS)
     if importlib.util.find_spec("gymnasium_2048"):
         importlib.import_module("gymnasium_2048")  # registers its environment
 
 
 def _supply_configs(manager_class: Any) -> None:
-    initialise, read = manager_class.__init__, manager_class.read_hyperparameters
+    initialise, read, save = manager_class.__init__, manager_class.read_hyperparameters, manager_class._save_config
 
     @functools.wraps(initialise)
     def with_our_configs(*args: Any, **kwargs: Any) -> None:
@@ -54,16 +54,39 @@ def _supply_configs(manager_class: Any) -> None:
         manager.resumes_in_place = settings is not None
         if settings:
             manager.save_path, manager.params_path = str(settings.parent), str(settings)
-            manager._save_config = lambda _: print(f"Log path: {manager.save_path}")
 
     @functools.wraps(read)
     def with_numbers(manager: Any) -> Any:
         if manager.resumes_in_place:
-            config = read_saved(Path(manager.params_path) / "config.yml") | (manager.custom_hyperparams or {})
+            config = read_config(Path(manager.params_path)) | (manager.custom_hyperparams or {})
             return read_numbers(config), config
-        return tuple(map(read_numbers, read(manager))) if manager.algo in ALGORITHMS else read(manager)
+        if manager.algo not in ALGORITHMS:
+            return read(manager)
+        return tuple(map(read_numbers, for_atari(manager) if manager._is_atari else read(manager)))
+
+    def for_atari(manager: Any) -> Any:
+        """The command's arguments add to the emulator's. The zoo would let them replace those that make the game."""
+        given, manager.env_kwargs = manager.env_kwargs, {}
+        config, saved = read(manager)
+        emulator = emulator_arguments(config)
+        config["env_kwargs"] = saved["env_kwargs"] = emulator | given
+        if given:
+            manager.args.env_kwargs = emulator | given
+        if manager._eval_env_kwargs_args:
+            manager.eval_env_kwargs = manager.args.eval_env_kwargs = emulator | manager.eval_env_kwargs
+        return config, saved
+
+    @functools.wraps(save)
+    def with_source(manager: Any, config: dict[str, Any]) -> None:
+        if manager.resumes_in_place:
+            print(f"Log path: {manager.save_path}")
+            return
+        save(manager, config)
+        if manager.config.endswith(".py"):
+            shutil.copyfile(manager.config, Path(manager.params_path, SOURCE))
 
     manager_class.__init__, manager_class.read_hyperparameters = with_our_configs, with_numbers
+    manager_class._save_config = with_source
 
 
 def _read_environment_keys(manager_class: Any) -> None:
@@ -77,10 +100,10 @@ def _read_environment_keys(manager_class: Any) -> None:
         if manager.algo in ALGORITHMS and manager._eval_env_kwargs_args is None:
             # The zoo gives a config's env_kwargs to training alone, and so would evaluate on another task.
             manager.eval_env_kwargs = hyperparams.get("env_kwargs", manager.eval_env_kwargs)
-        result = preprocess(manager, hyperparams)
+        arguments, wrap, *rest = preprocess(manager, hyperparams)
         if keys := LOGGED_INFO.get(manager.env_name.gym_id):  # for reports
             listed = manager.monitor_kwargs.get("info_keywords", ())
             manager.monitor_kwargs = manager.monitor_kwargs | {"info_keywords": tuple(dict.fromkeys((*listed, *keys)))}
-        return result
+        return arguments, functools.partial(complete_wrappers, wrap, manager.algo in ALGORITHMS), *rest
 
     manager_class._preprocess_hyperparams = with_environment_keys

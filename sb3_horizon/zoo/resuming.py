@@ -1,27 +1,36 @@
 """Making ``--trained-agent`` go on with an unfinished run, and giving ``Checkpoints`` the run's folder."""
 
 import functools
-import json
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+import torch as th
 
 from sb3_horizon.saving.checkpoints import NAME as CHECKPOINT
 from sb3_horizon.saving.checkpoints import Checkpoints, read_header
 from sb3_horizon.saving.files import replacing
 from sb3_horizon.saving.models import Resumable, has_finished
-from sb3_horizon.zoo.runs import read_saved
+from sb3_horizon.zoo.monitors import read_monitor
+from sb3_horizon.zoo.runs import ENDED, import_packages, read_arguments
 
-# What a resumed run keeps of its first command: the manager's names for them, and the command's.
-KEPT_ARGUMENTS = {
-    "env_kwargs": "env_kwargs",
-    "eval_env_kwargs": "eval_env_kwargs",
-    "eval_freq": "eval_freq",
-    "n_eval_envs": "n_eval_envs",
-    "n_eval_episodes": "eval_episodes",
-    "n_timesteps": "n_timesteps",
-    "seed": "seed",
+# A resumed run keeps these options of its first command.
+FIXED_OPTIONS = ("env_kwargs", "eval_env_kwargs", "eval_episodes", "n_timesteps", "seed")
+# It keeps these too, unless the new command changes them from these defaults of the zoo.
+CHANGEABLE_OPTIONS = {
+    "device": "auto",
+    "eval_freq": 25_000,
+    "log_interval": -1,
+    "n_eval_envs": 1,
+    "progress": False,
+    "save_freq": -1,
+    "save_replay_buffer": False,
+    "tensorboard_log": "",
+    "vec_env": "dummy",
+    "verbose": 1,
 }
+MANAGER_NAMES = {"eval_episodes": "n_eval_episodes", "progress": "show_progress", "vec_env": "vec_env_type"}
 
 
 def plan_resuming(arguments: dict[str, Any]) -> Path | None:
@@ -37,12 +46,21 @@ def plan_resuming(arguments: dict[str, Any]) -> Path | None:
         agent = agent.with_name(CHECKPOINT)
     if read_header(agent) is None:
         return None
-    first_command = read_saved(settings / "args.yml")
-    arguments |= {name: first_command[option] for name, option in KEPT_ARGUMENTS.items()} | {
-        "trained_agent": str(agent)
-    }
+    arguments["trained_agent"] = str(agent)
+    _keep_options(arguments, read_arguments(settings))
+    arguments["save_replay_buffer"] |= agent.with_name("replay_buffer.pkl").exists()  # or it would go stale
+    import_packages(settings)
     print(f"Resuming {agent.parent} with its own folder, config, seed and budget. Only -params changes them.")
     return settings
+
+
+def _keep_options(arguments: dict[str, Any], first_command: dict[str, Any]) -> None:
+    for option in (*FIXED_OPTIONS, *CHANGEABLE_OPTIONS):
+        name, default = MANAGER_NAMES.get(option, option), CHANGEABLE_OPTIONS.get(option)
+        if option in FIXED_OPTIONS or arguments.get(name, default) == default:
+            arguments[name] = first_command[option]
+    if first_command["num_threads"] > 0 >= getattr(arguments["args"], "num_threads", 0):
+        th.set_num_threads(first_command["num_threads"])
 
 
 def _settings_beside(agent: Path, env_id: str) -> Path | None:
@@ -84,37 +102,52 @@ def register_resuming(manager_class: Any) -> None:
         return model
 
     @functools.wraps(learn)
-    def learn_the_rest(manager: Any, model: Any) -> None:
-        if not (manager.continue_training and isinstance(model, Resumable)):
-            return learn(manager, model)
-        settings = _settings_beside(Path(manager.trained_agent), manager.env_name.gym_id)
-        if settings and model._checkpoints:  # a branch from a complete run leaves that run's files alone
-            model._checkpoints.folder = manager.save_path
-        is_snapshot = settings and _is_complete(settings) and not model._checkpoints  # such as its best model
-        if is_snapshot or (model.is_finished and not manager.resumes_in_place):
-            return learn(manager, model)
+    def learn_and_mark_the_end(manager: Any, model: Any) -> None:
+        """The zoo saves the same files after Ctrl-C as after a callback that ends training early."""
+        train = _way_to_train(manager, model)
 
-        def go_on(n_timesteps: int, **kwargs: Any) -> None:
-            print(f"Going on with the unfinished run from step {model.num_timesteps:,}")
-            if model._checkpoints is not None or n_timesteps == model._total_timesteps:
-                model.finish(**kwargs)
-            else:
-                model.learn(n_timesteps, reset_num_timesteps=False, **kwargs)
+        def to_the_end(*args: Any, **kwargs: Any) -> None:
+            train(*args, **kwargs)
+            Path(manager.params_path, ENDED).touch()
 
-        return learn(manager, SimpleNamespace(learn=go_on, env=model.env))
+        learn(manager, SimpleNamespace(learn=to_the_end, env=model.env, policy=model.policy))
 
     manager_class.create_callbacks = create_callbacks_in_run_folder
     manager_class._load_pretrained_agent = load_with_run
-    manager_class.learn = learn_the_rest
+    manager_class.learn = learn_and_mark_the_end
+
+
+def _way_to_train(manager: Any, model: Any) -> Callable[..., object]:
+    """The model's ``learn``, or for an unfinished run one that trains only the rest."""
+    if not (manager.continue_training and isinstance(model, Resumable)):
+        return model.learn
+    settings = _settings_beside(Path(manager.trained_agent), manager.env_name.gym_id)
+    if settings and model._checkpoints:  # a branch from a complete run leaves that run's files alone
+        model._checkpoints.folder = manager.save_path
+    is_snapshot = settings and _is_complete(settings) and not model._checkpoints  # such as its best model
+    if is_snapshot or (model.is_finished and not manager.resumes_in_place):
+        return model.learn
+
+    def go_on(n_timesteps: int, **kwargs: Any) -> None:
+        print(f"Going on with the unfinished run from step {model.num_timesteps:,}")
+        if model._checkpoints is not None or n_timesteps == model._total_timesteps:
+            model.finish(**kwargs)
+        else:
+            model.learn(n_timesteps, reset_num_timesteps=False, **kwargs)
+
+    return go_on
 
 
 def _set_logs_aside(folder: Path, checkpoint_time: float) -> None:
     """Move Monitor's files out of the new ones' way, without the episodes that are about to be played again."""
     for path in [path for path in folder.glob("*.monitor.csv") if path.name.count(".") == 2]:
-        lines = [line for line in path.read_bytes().splitlines(keepends=True) if line.endswith(b"\n")]
-        if episodes := lines[2:]:
-            start = json.loads(lines[0][1:])["t_start"]
-            kept = [line for line in episodes if start + float(line.split(b",")[2]) <= checkpoint_time]
-            with replacing(path.with_name(path.name.replace(".", f".{start * 1000:.0f}.", 1)), "csv") as file:
-                file.writelines(lines[:2] + kept)
+        try:
+            log = read_monitor(path)
+        except ValueError as error:  # a lost log is no reason to lose the run
+            print(f"{error} It is kept as {path.replace(path.with_suffix('.damaged'))}")
+            continue
+        if log:
+            kept = [f"{row}\n" for row, time in log.rows if log.start + time <= checkpoint_time]
+            with replacing(path.with_name(path.name.replace(".", f".{log.start * 1000:.0f}.", 1)), "csv") as file:
+                file.write("".join((log.comment, log.heading, *kept)).encode())
         path.unlink()

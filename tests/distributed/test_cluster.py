@@ -169,6 +169,26 @@ def test_a_study_loses_no_result_with_a_node(cluster):
         main(["study", "study.yml", "--ray", cluster.address, "--gpus", "0.5"])
 
 
+def test_ctrl_c_brings_back_a_checkpoint_of_each_run_under_way(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+    callback = f"{{tests.distributed.waiting.SayTrainingHasBegun: {{path: '{tmp_path / 'begun'}'}}}}"
+    Path("study.yml").write_text(
+        f"{{algo: c51, env: CartPole-v1, seeds: [1, 2], params: {{n_timesteps: 1e8, callback: [{callback}]}}}}"
+    )
+    # Each run takes all cores, so that the second is still waiting for room.
+    options = ["--ray", "local", "--workers", "2", "--cpus", str(int(ray._private.utils.get_num_cpus()))]
+    command = [sys.executable, "-c", "from sb3_horizon.command import main; main()", "study", "study.yml", *options]
+    with subprocess.Popen(command, start_new_session=True) as study:
+        while not Path("begun").exists():
+            assert study.poll() is None
+            time.sleep(0.1)
+        os.killpg(study.pid, signal.SIGINT)  # as a terminal does
+    assert study.returncode == 130
+    (checkpoint,) = Path().glob("logs/**/checkpoint.zip")
+    assert Rainbow.load(checkpoint).num_timesteps > 0
+
+
 def test_the_zoo_starts_a_ray_of_its_own_that_stays_off_the_network(tmp_path):
     (tmp_path / "ray.yml").write_text(
         "CartPole-v1: {policy: MlpPolicy, n_timesteps: 200, n_envs: 1, vec_env: sb3_horizon.distributed.RayVecEnv}"

@@ -1,6 +1,17 @@
 import time
+from pathlib import Path
 
 from stable_baselines3.common.callbacks import BaseCallback
+
+
+class SayTrainingHasBegun(BaseCallback):
+    def __init__(self, path):
+        super().__init__()
+        self.path = Path(path)
+
+    def _on_step(self):
+        self.path.touch()
+        return True
 
 
 class WaitToBeKilled(BaseCallback):

@@ -2,10 +2,13 @@ import sys
 from itertools import chain, repeat
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from PIL import Image
+from rl_zoo3.train import train
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -144,6 +147,38 @@ def test_watching_records_the_game_beside_a_panel(run, name):
     with Image.open("my play.gif") as gif:
         assert 1 <= gif.n_frames <= 4
         assert gif.width > picture.get_images()[0].shape[1]
+
+
+class Unseen(Counter):
+    """Refuses to draw, draws nothing, draws text, or draws with shares of 1."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, how, render_mode=None):
+        super().__init__(3)
+        assert how != "refuses" or render_mode is None
+        self.how, self.render_mode = how, render_mode
+
+    def render(self):
+        return {"nothing": None, "text": "|x|", "shares": np.full((5, 5, 3), [1.0, 0, 0])}[self.how]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("how", ["refuses", "nothing", "text", "shares"])
+def test_watching_shows_the_values_whatever_the_environment_draws(run, monkeypatch, how):
+    monkeypatch.setitem(gym.registry, "Unseen-v0", EnvSpec("Unseen-v0", Unseen, kwargs={"how": how}))
+    monkeypatch.setattr(sys, "argv", ["", "--algo", "c51", "--env", "Unseen-v0", "-n", "4"])
+    train()
+    watch("logs/c51/Unseen-v0_1", "play.gif")
+    with Image.open("play.gif") as gif:
+        assert gif.n_frames == 3
+        assert gif.convert("RGB").getpixel((0, 0)) == ((255, 0, 0) if how == "shares" else (255, 255, 255))
+
+
+def test_a_missing_gymnasium_2048_gets_its_install_line(tmp_path, refusal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gymnasium_2048", None)
+    (tmp_path / "study.yml").write_text("{algo: c51, env: gymnasium_2048/TwentyFortyEight-v0}")
+    assert refusal("study", tmp_path / "study.yml").endswith("pip install --no-deps gymnasium-2048")
 
 
 def test_watching_opens_a_window(run, monkeypatch):

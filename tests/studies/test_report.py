@@ -1,6 +1,7 @@
 import html
 import json
 import re
+import tracemalloc
 from itertools import combinations
 from pathlib import Path
 
@@ -131,6 +132,71 @@ def test_every_axis_is_labelled_and_no_text_overlaps_or_leaves_its_figure(run, n
             assert all(chart.figure.bbox.padded(1).contains(*corner) for box in boxes for corner in box.corners()), (
                 chart.title
             )
+
+
+CLEAN = [[1, 10, 1], [2, 20, 2], [3, 30, 3]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "extra"),
+    [
+        ("length,return,seconds,steps,episodes", "7,7,7,7,7"),
+        ("r,l,t", "7,7,7"),
+        ("board,name", '"[[1 2]\n7,7,7,7,7\n [3 4]]","say ""a"", b"'),
+    ],
+)
+def test_extra_columns_change_no_episode(tmp_path, heading, extra):
+    rows = "".join(f"{n},{10 * n},{n},{extra}\n" for n in (1, 2, 3))
+    (tmp_path / "0.monitor.csv").write_text(f'#{{"t_start": 5}}\nr,l,t,{heading}\n{rows}')
+    log = read_log(tmp_path)
+    assert log[["return", "length", "seconds"]].to_numpy().tolist() == CLEAN
+    assert log["steps"].tolist() == [10, 30, 60]
+
+
+@pytest.mark.parametrize("damage", [b'7,"7', b"7,7", b"7,7,7,7,7", b"\xff\xfe", b"r,l,t", b"inf,7,7", b"7,7\0\0"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_damaged_row_costs_no_other(tmp_path, damage, place):
+    rows = [b"1,10,1", b"2,20,2", b"3,30,3"]
+    rows.insert(place, damage)
+    (tmp_path / "0.monitor.csv").write_bytes(b"\n".join([b'#{"t_start": 5}', b"r,l,t", *rows, b""]))
+    with pytest.warns(UserWarning, match="1 lines that are no whole episodes"):
+        assert read_log(tmp_path)[["return", "length", "seconds"]].to_numpy().tolist() == CLEAN
+
+
+@pytest.mark.parametrize(
+    "file", ["CartPole-v1/args.yml", "CartPole-v1/config.yml", "0.monitor.csv", "evaluation.csv", "evaluation.npz"]
+)
+def test_an_unreadable_run_is_named_and_the_others_are_reported(run, file, capsys, refusal):
+    run("ppo")
+    evaluate(broken := run("cartpole"), 2)
+    (broken / file).write_text("[a;b\n1;2\n3;4\n")
+    main(["report", "my logs"])
+    assert pd.read_csv("report_files/summary.csv")["variant"].tolist() == ["ppo/CartPole-v1_1"]
+    for text in (capsys.readouterr().out, Path("report.html").read_text()):
+        assert f"{Path('rainbow', 'CartPole-v1_1')} cannot be read" in text
+    assert "cannot be read" in refusal("report", broken)
+
+
+def test_a_gap_between_greedy_play_and_training_is_shown(run, capsys):
+    monitor_file((folder := run("ppo")) / "0.monitor.csv", 0, "5000,5000,99\n")
+    for log in folder.glob("[1-9]*.monitor.csv"):
+        log.unlink()
+    for deterministic, play in ((None, "greedy"), (False, "sampled")):
+        evaluate(folder, 2, deterministic=deterministic)
+        main(["report", str(folder)])
+        row = pd.read_csv("report_files/summary.csv").iloc[0]
+        assert (row["play"], row["training_mean"]) == (play, 5000)
+        for text in (capsys.readouterr().out, Path("report.html").read_text()):
+            assert ("its training ended near 5,000" in text) == (play == "greedy")
+
+
+def test_the_bootstrap_of_many_long_runs_takes_little_memory():
+    runs = list(np.random.default_rng(0).normal(size=(20, 10_000)))
+    tracemalloc.start()
+    over_runs(runs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5_000_000
 
 
 def test_intervals_are_the_textbook_ones():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -90,12 +91,54 @@ def test_coordinate_descent_keeps_each_parameters_best_value(write):
     assert yaml.safe_load(result.best_config.read_text())["CartPole-v1"]["env_kwargs"] == {"max_episode_steps": 6}
 
 
-def test_a_failed_trial_is_tried_again_and_counts_are_whole(write, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", ".", prepend=os.pathsep)
+def test_a_failed_trial_is_tried_again_and_counts_are_whole(write):
+    Path("own.py").write_text("from gymnasium import Wrapper as Plain\nopen('level.txt').close()")
     file = write("optuna: {trials: 1, params: {env_wrapper: own.Plain}, ranges: {n_steps: {low: 2, high: 9}}}")
-    assert "No module named 'own'" in run_study(file).failures[0]
-    Path("own.py").write_text("from gymnasium import Wrapper as Plain")
-    assert yaml.safe_load(run_study(file).best_config.read_text())["CartPole-v1"]["n_steps"] in range(2, 10)
+    assert "level.txt" in run_study(file).failures[0]
+    Path("level.txt").touch()
+    with patch("os.symlink", side_effect=OSError("as on Windows, without privileges")):
+        assert yaml.safe_load(run_study(file).best_config.read_text())["CartPole-v1"]["n_steps"] in range(2, 10)
+
+
+def test_a_variant_plays_by_sampling_without_training_again(write):
+    summary = run_study(write("variants: {a: , b: {deterministic: false}}")).summary
+    assert summary["play"].tolist() == ["greedy", "sampled"]
+    assert summary["runs"].nunique() == 1
+
+
+OWN_CODE = {
+    "maze/__init__.py": "import gymnasium\ngymnasium.register('OwnMaze-v0', 'maze.env:Maze')",
+    "maze/env.py": "from . import walls\ndef step():\n    from .parts.doors import KEY\n    import_module('rules')",
+    "maze/walls.py": "",
+    "maze/parts/doors.py": "KEY = 1",
+    "maze/plots.py": "",
+    "rules.py": "",
+    "networks.py": "import layers",
+    "layers.py": "",
+    "shaping.py": "",
+}
+
+
+def test_a_run_is_known_by_all_of_the_users_code_that_it_imports(write, monkeypatch):
+    for name, text in OWN_CODE.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(".")
+    params = "{policy: networks.Policy, env_wrapper: [{shaping.Bonus: {}}]}"
+    file = write(f"algo: c51\nenv: OwnMaze-v0\ngym_packages: [maze]\nparams: {params}", base="")
+
+    def job():
+        return comparison_lines(read_study(file))[0].jobs[0]
+
+    def changes_the_run(name, line):
+        before = job()
+        Path(name).write_text(f"{Path(name).read_text()}\n{line}")
+        assert bool(before.changed_modules()) == (before.key != job().key)
+        return before.key != job().key
+
+    assert [name for name in OWN_CODE if not changes_the_run(name, "SIZE = 2")] == ["maze/plots.py"]
+    assert not changes_the_run("maze/env.py", "# a comment")
+    assert comparison_lines(read_study(write("")))[0].jobs[0].code == {}
 
 
 def test_the_papers_optuna_protocol_ends_in_a_config_that_training_reads(write):
@@ -171,6 +214,7 @@ def test_a_dry_run_of_each_shipped_study_lists_its_runs_and_writes_nothing(write
         ("variants: {a: {env: Cartpole-v1}}", "Did you mean 'CartPole-v1'?"),
         ("variants: {a: {conf_file: none.yml}}", "none.yml"),
         ("variants:\n  a: {}\n  a: {}", "line 9: 'a' is given twice"),
+        ("variants: {a: , b: {evaluation_episodes: 9}}", "differ only in evaluation_episodes"),
         ("variants:\n\ta: {}", "Indent with spaces"),
         ("transfer: {a: {env_kwargs: {gravty: 1}}}", "refuses its env_kwargs"),
         ("variants: {a: {algo: PPO}}", "Did you mean 'ppo'?"),

@@ -2,14 +2,17 @@
 
 import pkgutil
 import re
+from argparse import Namespace
 
 import numpy as np
 import pytest
 import yaml
+from rl_zoo3.exp_manager import ExperimentManager
+from stable_baselines3.common.atari_wrappers import AtariWrapper, ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.monitor import load_results
 
-from sb3_horizon.zoo.configs import ROOT, default_config, find_config
-from sb3_horizon.zoo.registration import ALGORITHMS
+from sb3_horizon.zoo import register
+from sb3_horizon.zoo.configs import ALGORITHMS, ROOT, default_config, find_config
 
 SHORT = ["-n", "96", "-params", "learning_starts:48", "batch_size:8", "n_envs:2", "train_freq:8"]
 SHORT_PPO = ["-n", "32", "-params", "n_steps:16", "batch_size:16", "n_envs:2", "rnd_warm_up:0"]
@@ -45,6 +48,49 @@ def test_a_configs_env_kwargs_reach_the_evaluation_too(zoo, tmp_path):
     (tmp_path / "short.yml").write_text(config)
     _, folder = zoo("c51", "Acrobot-v1", "--conf-file", "short.yml", "--eval-freq", "8")
     assert np.load(folder / "evaluations.npz")["ep_lengths"].max() == 3
+
+
+def atari(algo, env_id, **arguments):
+    register()
+    manager = ExperimentManager(Namespace(), algo, env_id, "", verbose=0, **arguments)
+    settings, manager.env_wrapper, _, _ = manager._preprocess_hyperparams(manager.read_hyperparameters()[0])
+    return settings, [manager.create_envs(1, eval_env, no_log=True) for eval_env in (False, True)]
+
+
+@pytest.mark.parametrize(
+    ("algo", "env_id", "arguments"),
+    [
+        *((algo, "ALE/Pong-v5", {}) for algo in ALGORITHMS),
+        ("c51", "Pong-v4", {}),
+        ("c51", "PongNoFrameskip-v4", {}),
+        ("rainbow", "ALE/Pong-v5", {"config": "zoo_configs/beyond_the_rainbow.yml"}),
+        ("c51", "ALE/Pong-v5", {"env_kwargs": {"difficulty": 1}, "eval_env_kwargs": {"difficulty": 2}}),
+        ("c51", "ALE/Pong-v5", {"hyperparams": {"env_wrapper": {AtariWrapper: {"frame_skip": 1}}}}),
+    ],
+)
+def test_an_atari_step_is_four_frames_on_any_id(algo, env_id, arguments):
+    for env in atari(algo, env_id, **arguments)[1]:
+        env.reset()
+        first, second = (env.step(np.zeros(1, int))[3][0]["episode_frame_number"] for _ in range(2))
+        assert second - first == 4
+
+
+@pytest.mark.parametrize(
+    ("algo", "config", "sticky", "clips", "most_frames"),
+    [
+        ("rainbow", "zoo_configs/beyond_the_rainbow.yml", 0.25, True, 108_000),
+        ("hdqn", None, 0, False, 108_000),
+        ("rnd_ppo", None, 0.25, True, 4 * 4500),
+    ],
+)
+def test_atari_configs_make_the_game_of_their_sources(algo, config, sticky, clips, most_frames):
+    settings, (env, _) = atari(algo, "BreakoutNoFrameskip-v4", config=config, env_kwargs={"difficulty": 1})
+    (emulator,) = env.get_attr("ale")
+    assert emulator.getFloat("repeat_action_probability") == sticky
+    assert emulator.getInt("max_num_frames_per_episode") == most_frames
+    assert [env.env_is_wrapped(each)[0] for each in (ClipRewardEnv, EpisodicLifeEnv)] == [clips, False]
+    if algo == "hdqn":
+        assert settings["sequence_length"] - settings["burn_in"] == 80
 
 
 def test_a_misspelt_experiment_lists_the_shipped_ones():

@@ -58,6 +58,25 @@ def test_trained_agent_completes_a_broken_run_in_its_own_folder(zoo, algo, monke
     assert np.load(second / "evaluations.npz")["timesteps"].tolist() == [200, 400, 600]
 
 
+def test_a_resumed_run_keeps_writing_all_that_its_first_command_asked_for(zoo, monkeypatch):
+    Path("own.yml").write_text(CONFIG.format(own=OWN["hdqn"]))
+    outputs = ["--tensorboard-log", "boards", "--save-freq", "200", "--save-replay-buffer", "--eval-freq", "-1"]
+    monkeypatch.setenv("STOP", "interrupt 250")
+    _, folder = zoo("rainbow", "CartPole-v1", "--conf-file", "own.yml", *outputs)
+    with (folder / "0.monitor.csv").open("ab") as log:
+        log.write(b'7,"\xff\n')
+    monkeypatch.delenv("STOP")
+    with pytest.warns(UserWarning, match="no whole episodes"):
+        model, _ = zoo(
+            "rainbow", "CartPole-v1", "--trained-agent", str(folder / "checkpoint.zip"), "--save-freq", "300"
+        )
+    model.load_replay_buffer(folder / "replay_buffer.pkl")
+    assert model.replay_buffer.size() == 640
+    assert {path.stem for path in folder.glob("rl_model*")} == {f"rl_model_{n}_steps" for n in (200, 300, 600)}
+    assert model.tensorboard_log == str(Path("boards", "CartPole-v1"))
+    assert len(list(Path("boards/CartPole-v1/Rainbow_1").iterdir())) == 2
+
+
 class Rates(BaseCallback):
     seen = []  # noqa: RUF012
 

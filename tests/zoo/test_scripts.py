@@ -13,7 +13,7 @@ from moviepy import VideoFileClip
 from stable_baselines3.common.monitor import load_results
 
 from sb3_horizon import HDQN
-from sb3_horizon.zoo.registration import ALGORITHMS
+from sb3_horizon.zoo.configs import ALGORITHMS
 from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
 
 GAME = "sb3_horizon/2048-v0"

@@ -6,7 +6,7 @@ from rl_zoo3.train import train
 from stable_baselines3.common.env_util import make_vec_env
 
 from sb3_horizon.zoo import register
-from sb3_horizon.zoo.registration import ALGORITHMS
+from sb3_horizon.zoo.configs import ALGORITHMS
 from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
 
 

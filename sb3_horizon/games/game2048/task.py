@@ -94,7 +94,11 @@ class Task2048(Task):
 
     def search(self, env: VecEnv, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
         check_number("search_depth", depth, 0, MAX_DEPTH)
-        if observations.shape[1:] != OBSERVATION_SHAPE or observations.dtype != np.uint8:
+        if (
+            isinstance(observations, dict)
+            or observations.shape[1:] != OBSERVATION_SHAPE
+            or observations.dtype != np.uint8
+        ):
             raise ValueError("Search needs a model that sees plain boards, with no normalising or stacking.")
         boards = observations.argmax(axis=-1).astype(np.uint8).reshape(-1, N_CELLS)
         counts_moves = is_vecenv_wrapped(env, SurvivalReward)
@@ -103,7 +107,7 @@ class Task2048(Task):
         )
 
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:
-        return log.assign(largest_tile=2.0 ** log["max"]) if "max" in log else log
+        return log.assign(largest_tile=2.0 ** pd.to_numeric(log["max"], errors="coerce")) if "max" in log else log
 
     def measures(self, episodes: pd.DataFrame) -> list[Measure]:
         tiles = episodes["largest_tile"]
