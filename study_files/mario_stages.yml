@@ -1,4 +1,4 @@
-# One agent for each stage: 1-1 against the clock, and 8-3, which the Mario paper's agent never cleared.
+# One agent for each stage: 1-1 against the clock, and 8-3, a hard stage.
 #
 #   sb3-horizon study study_files/mario_stages.yml
 
