@@ -1,5 +1,6 @@
 """The novelty bonus of random network distillation (Burda et al., 2018)."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -15,11 +16,9 @@ from torch.nn import functional as F
 
 from sb3_horizon.devices import to_device
 from sb3_horizon.envs.spaces import OBSERVATION_KEY, Inputs, parts_of
-from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.mlp import mlp
-from sb3_horizon.networks.optimization import descend
 from sb3_horizon.networks.torsos import NATURE_MIN_SIDE, NatureConvolutions, fits_nature_cnn
-from sb3_horizon.replay.observations import Observations, chunks, count_rows, map_parts
+from sb3_horizon.replay.observations import CHUNK_ROWS, Observations, chunks, count_rows, get_rows, map_parts
 from sb3_horizon.rnd.stacking import Stacks, find_stacks, newest_frame
 from sb3_horizon.rnd.statistics import Moments, RunningReturns
 
@@ -60,7 +59,6 @@ class Embedding(nn.Module):
         depth = 2 if is_predictor else int(not any(are_images))
         self.layers = mlp(n_features, [width] * depth, nn.ReLU, width)
         self.apply(lambda module: BasePolicy.init_weights(module, gain=math.sqrt(2)))
-        convert_linear_layers(self, Linear)
 
     def forward(self, frames: list[th.Tensor]) -> th.Tensor:
         return self.layers(self._encode(frames))
@@ -127,18 +125,30 @@ class Novelty(nn.Module):
     @th.no_grad()
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         """The bonus for reaching each observation now, (batch,)."""
-        return self.return_moments.scale(self._errors(observations)) * self.is_warm
+        return self.return_moments.scale(self._errors(observations)) * (self.return_moments.n_rows >= self.warm_up)
 
-    def learn(self, observations: Any, rows: np.ndarray | None = None) -> th.Tensor:
-        """Train the predictor on a random share of a batch, or of these rows of it, and give the loss."""
-        rows = np.arange(count_rows(observations)) if rows is None else rows
-        rows = np.random.permutation(rows)[: max(round(self.batch_share * len(rows)), 1)]
-        picked = map_parts(lambda part: part[self._tensor(rows) if th.is_tensor(part) else rows], observations)
-        frames = self._whitened(map_parts(self._tensor, picked))
-        loss = F.mse_loss(self.predictor(frames), self.target(frames))
+    def loss(self, observations: PyTorchObs) -> th.Tensor:
+        """The predictor's, on all these observations. Like :meth:`forward`, it reads nothing back from the device."""
+        frames = self._whitened(observations)
+        return F.mse_loss(self.predictor(frames), self.target(frames))
+
+    def learn(self, observations: Any, batches: list[np.ndarray] | None = None) -> th.Tensor:
+        """Take a step on a share of each batch of shuffled rows, or of all rows at once, and give the mean loss."""
+        batches = [np.random.permutation(count_rows(observations))] if batches is None else batches
+        shares = [rows[: max(round(self.batch_share * len(rows)), 1)] for rows in batches]
         self.optimizer.param_groups[0]["lr"] = self.learning_rate  # loading brings back the saved one
-        descend(self.optimizer, loss, max_grad_norm=None)
-        return loss.detach()
+        losses = []
+        # The target and the whitening stay as they are, so many steps' inputs are prepared at once.
+        for group in itertools.batched(shares, max(CHUNK_ROWS // len(shares[0]), 1)):
+            frames = self._whitened(map_parts(self._tensor, get_rows(observations, np.concatenate(group))))
+            sizes = [len(rows) for rows in group]
+            for target, *inputs in zip(*(part.split(sizes) for part in (self.target(frames), *frames)), strict=True):
+                loss = F.mse_loss(self.predictor(inputs), target)
+                self.optimizer.zero_grad()
+                loss.backward()
+                self.optimizer.step()
+                losses.append(loss.detach())
+        return th.stack(losses).mean()
 
     def tensors(self, observations: Observations | PyTorchObs) -> Iterator[PyTorchObs]:
         """Move any number of observations to the device, a few at a time."""

@@ -294,12 +294,9 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
 
     def _train_predictor(self, arrivals: Observations) -> float:
         n_rows = count_rows(arrivals)
-        losses = [
-            self.novelty.learn(arrivals, rows)
-            for _ in range(self.n_epochs)
-            for rows in np.array_split(np.random.permutation(n_rows), math.ceil(n_rows / self.batch_size))
-        ]
-        return float(th.stack(losses).mean())
+        epochs = (np.random.permutation(n_rows) for _ in range(self.n_epochs))
+        batches = [rows for order in epochs for rows in np.array_split(order, math.ceil(n_rows / self.batch_size))]
+        return float(self.novelty.learn(arrivals, batches))
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_final_observations", "_run_before_rollout"]

@@ -12,10 +12,12 @@ class Moments(nn.Module):
 
     mean: th.Tensor
     variance: th.Tensor
+    n_rows: th.Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.count = 0.0  # on the host, so that reading it waits for no device
+        self.count = 0  # on the host, so that reading it waits for no device
+        self.register_buffer("n_rows", th.tensor(0), persistent=False)  # the same, for a traced step to read
         self.register_buffer("mean", th.zeros(shape))
         self.register_buffer("variance", th.ones(shape))
 
@@ -23,6 +25,7 @@ class Moments(nn.Module):
         mean = rows.mean(dim=0)
         variance, shift = (rows - mean).square_().mean(dim=0), mean - self.mean
         self.count += len(rows)
+        self.n_rows.fill_(self.count)
         share = len(rows) / self.count
         self.variance.lerp_(variance + (1 - share) * shift.square(), share)
         self.mean.lerp_(mean, share)
@@ -34,10 +37,11 @@ class Moments(nn.Module):
         return self.scale(rows - self.mean).clamp_(-WHITENING_CLIP, WHITENING_CLIP)
 
     def get_extra_state(self) -> th.Tensor:
-        return th.tensor(self.count, dtype=th.float64)
+        return th.tensor(self.count)
 
     def set_extra_state(self, state: th.Tensor) -> None:
-        self.count = float(state)
+        self.count = int(state)
+        self.n_rows.fill_(self.count)
 
 
 class RunningReturns(nn.Module):

@@ -5,6 +5,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from sb3_horizon import RNDPPO, Rainbow
 from sb3_horizon.rnd.novelty import Novelty
@@ -102,3 +103,16 @@ def test_a_picture_in_any_layout_goes_through_convolutions(shape):
 def test_it_sees_each_next_observation_and_so_an_episodes_last(algorithm, settings):
     model = algorithm("MlpPolicy", Counter(length=3), **settings).learn(4)
     assert model.novelty.frame_moments[0].mean.item() == pytest.approx(np.mean([101, 102, 103, 204]))
+
+
+def test_a_traced_bonus_and_loss_follow_the_warm_up_and_the_statistics():
+    novelty, batch = Novelty(spaces.Box(0, 1, (2,)), {"": []}, 0.5, 1e-3, 1, warm_up=6), th.rand(6, 2)
+    bonus, loss = make_fx(lambda rows: novelty(rows))(batch), make_fx(lambda rows: novelty.loss(rows))(batch)
+    assert not bonus(batch).any()
+    novelty.observe(batch, n_envs=2)
+    assert bonus(batch).all()
+    th.testing.assert_close((bonus(batch), loss(batch)), (novelty(batch), novelty.loss(batch)))
+
+
+def test_the_saved_state_holds_no_float64_which_apples_gpus_lack():
+    assert th.float64 not in {part.dtype for part in make_novelty().state_dict().values()}

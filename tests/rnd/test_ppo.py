@@ -132,7 +132,7 @@ def test_the_saved_state_is_complete_and_goes_on_with_other_environments(tmp_pat
     [
         ({"intrinsic_gamma": 1.5}, "intrinsic_gamma"),
         ({"intrinsic_coef": 0, "extrinsic_coef": 0}, "nothing to learn"),
-        ({"policy": MultiInputActorCriticPolicy}, "would ignore the observation's action mask"),
+        ({"policy": type("Own", (MultiInputActorCriticPolicy,), {})}, "Own would ignore the action mask"),
     ],
 )
 def test_a_bad_argument_is_refused_by_name(settings, message):
