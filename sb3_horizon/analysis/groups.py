@@ -1,6 +1,7 @@
 """The episodes of one variant, over its seeds."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,11 @@ class Group:
     evaluations: list[pd.DataFrame] = field(default_factory=list)
     forecasts: list[dict[str, np.ndarray]] = field(default_factory=list)
 
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        return pd.concat(self.evaluations, ignore_index=True)
+
 
 def evaluated(groups: list[Group]) -> dict[str, pd.DataFrame]:
     """The evaluation episodes of each group that has any, pooled."""
-    return {group.name: pd.concat(group.evaluations, ignore_index=True) for group in groups if group.evaluations}
+    return {group.name: group.pooled for group in groups if group.evaluations}

@@ -57,6 +57,10 @@ class Task:
         """Add columns to the training episodes, from what Monitor logged."""
         return log
 
+    def trim(self, episodes: pd.DataFrame) -> pd.DataFrame:
+        """Leave out of an evaluation whatever is large, and needed by neither ``measures`` nor ``charts``."""
+        return episodes
+
     def measures(self, episodes: pd.DataFrame) -> list[Measure]:
         name, returns = self.return_label.lower(), episodes["return"]
         found = [

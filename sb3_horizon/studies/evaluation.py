@@ -23,7 +23,6 @@ from sb3_horizon.studies.runs import Run
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
 
 SEED = 0
-USUAL_PLAY = {"model": "final", "deterministic": None, "search_depth": 0}  # as saved with an evaluation
 MOST_EPISODES, MOST_ENVS = 10_000_000, 10_000
 
 

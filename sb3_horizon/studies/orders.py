@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sb3_horizon.studies.evaluation import SEED, USUAL_PLAY
+from sb3_horizon.studies.evaluation import SEED
 from sb3_horizon.studies.jobs import Job
-from sb3_horizon.studies.runs import Run
+from sb3_horizon.studies.runs import USUAL_PLAY, Run
 
 TRAINED = "trained"  # an empty file in a job's folder
 LOG, LOCK = "log.txt", ".lock"

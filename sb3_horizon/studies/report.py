@@ -9,11 +9,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 import pandas as pd
 
 from sb3_horizon.analysis import charts
@@ -21,13 +23,13 @@ from sb3_horizon.analysis.groups import Group, evaluated
 from sb3_horizon.analysis.measures import Measure, over_runs
 from sb3_horizon.analysis.task import Task
 from sb3_horizon.saving.files import replacing
-from sb3_horizon.studies.evaluation import USUAL_PLAY
-from sb3_horizon.studies.runs import Run, find_runs
+from sb3_horizon.studies.runs import USUAL_PLAY, Run, find_runs
 from sb3_horizon.studies.summaries import summarize
 from sb3_horizon.studies.text import spreadsheet_text, write_csv
 from sb3_horizon.zoo.runs import describe_config
 
 LAST_SHARE, MOST_LAST = 0.1, 1000  # the training episodes that score a run with no evaluation
+MOST_FORECASTS = 10_000  # of all seeds together, which is plenty for a histogram
 DPI = 110
 LARGE_GAP = 0.2  # between greedy play and the end of training, as a share of the larger
 
@@ -180,14 +182,27 @@ def _charts(task: Task, groups: list[Group], scores: dict[str, Measure]) -> Iter
 
 
 def _read(entry: Entry) -> Group:
-    group = Group(entry.name)
+    """In as little memory as the tables and the charts allow, since there may be millions of episodes."""
+    group, n_forecasts = Group(entry.name), MOST_FORECASTS // len(entry.runs) + 1
+    for run in entry.runs:
+        if (episodes := run.evaluation(entry.evaluation)) is not None:
+            group.evaluations.append(_narrowed(run.task.trim(episodes.drop(columns="run", errors="ignore"))))
+            if forecasts := run.forecasts(entry.evaluation):  # which are in a random order
+                group.forecasts.append({key: array[:n_forecasts].copy() for key, array in forecasts.items()})
+    if group.evaluations:  # each becomes a view of the pooled table, so that no episode is held twice
+        ends = np.cumsum([0, *map(len, group.evaluations)])
+        group.evaluations = [group.pooled.iloc[start:end] for start, end in pairwise(ends)]
     for run in entry.runs:
         if entry.with_logs and len(log := run.log()):
-            group.logs.append(log.select_dtypes(["number", "bool"]))
-        if (episodes := run.evaluation(entry.evaluation)) is not None:
-            group.evaluations.append(episodes.drop(columns="run", errors="ignore"))
-            group.forecasts += filter(None, [run.forecasts(entry.evaluation)])
+            group.logs.append(_narrowed(log.select_dtypes(["number", "bool"])))
     return group
+
+
+def _narrowed(table: pd.DataFrame) -> pd.DataFrame:
+    """Returns keep all their digits."""
+    floats = table.select_dtypes("float").columns.drop("return", errors="ignore")
+    counts = {name: pd.to_numeric(column, downcast="integer") for name, column in table.select_dtypes("int").items()}
+    return table.astype(dict.fromkeys(floats, "float32")).assign(**counts).copy()
 
 
 def _row(entry: Entry, group: Group) -> dict[str, Any]:

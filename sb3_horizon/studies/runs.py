@@ -17,6 +17,8 @@ from sb3_horizon.studies.logs import read_log
 from sb3_horizon.studies.text import did_you_mean
 from sb3_horizon.zoo.runs import ENDED, read_arguments, read_config
 
+USUAL_PLAY = {"model": "final", "deterministic": None, "search_depth": 0}  # as saved with an evaluation
+
 
 class Run:
     """What the zoo wrote for one training run of any algorithm, such as ``logs/hdqn/sb3_horizon-2048-v0_1``."""

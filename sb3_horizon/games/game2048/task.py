@@ -109,6 +109,9 @@ class Task2048(Task):
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:
         return log.assign(largest_tile=2.0 ** pd.to_numeric(log["max"], errors="coerce")) if "max" in log else log
 
+    def trim(self, episodes: pd.DataFrame) -> pd.DataFrame:
+        return episodes.assign(board=episodes["board"].where(episodes["return"] == episodes["return"].max()))
+
     def measures(self, episodes: pd.DataFrame) -> list[Measure]:
         tiles = episodes["largest_tile"]
         return [
@@ -124,15 +127,16 @@ class Task2048(Task):
             tiles = pd.DataFrame(
                 {name: each["largest_tile"].value_counts(normalize=True) for name, each in games.items()}
             )
-            moves = pd.DataFrame({name: each[list(MOVES)].mean() for name, each in games.items()})
+            moves = pd.DataFrame({name: {move: each[move].mean() for move in MOVES} for name, each in games.items()})
             caption = "The share of evaluation games that end with each."
             yield charts.shares("Largest tiles", caption, tiles.sort_index().fillna(0).T, "Largest tile")
             yield charts.shares("Moves", "The share of each move in evaluation games.", moves.T, "Move")
-            yield _best_board(pd.concat(games))
+            yield _best_board(games)
 
 
-def _best_board(games: pd.DataFrame) -> Chart:
-    best = games.iloc[games["return"].argmax()]
+def _best_board(games: dict[str, pd.DataFrame]) -> Chart:
+    name = max(games, key=lambda name: games[name]["return"].max())
+    best = games[name].iloc[games[name]["return"].argmax()]
     tiles = np.array(best["board"].split(), int).reshape(SIDE, SIDE)
     figure = charts.new_figure(3.6, width=3.8)
     axes = figure.subplots()
@@ -144,4 +148,4 @@ def _best_board(games: pd.DataFrame) -> Chart:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(np.arange(SIDE) + 0.5, [str(line + 1) for line in range(SIDE)])
     axes.set(xlabel="Column", ylabel="Row", aspect="equal", ylim=(SIDE, 0))
-    return Chart("Best final board", f"{best['return']:,.0f} points, by {best.name[0]}.", figure)
+    return Chart("Best final board", f"{best['return']:,.0f} points, by {name}.", figure)

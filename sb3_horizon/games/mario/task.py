@@ -1,5 +1,6 @@
 """Mario's statistics and charts."""
 
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -74,6 +75,9 @@ class MarioTask(Task):
         idle, sticky = (config["env_kwargs"].get(name, 0) for name in ("noop_max", "sticky"))
         return f"Episodes start after up to {idle} idle frames, and buttons stick with a chance of {sticky}."
 
+    def trim(self, episodes: pd.DataFrame) -> pd.DataFrame:
+        return episodes.drop(columns=["world", "level", "outcome", "distance", "ticks"])  # all are in `attempts`
+
     def measures(self, episodes: pd.DataFrame) -> list[Measure]:
         found = super().measures(episodes)
         if episodes["attempts"].str.contains(";").any():
@@ -98,18 +102,23 @@ class MarioTask(Task):
 
 
 def _attempts(episodes: pd.DataFrame) -> pd.DataFrame:
-    rows = [attempt.split() for attempts in episodes["attempts"] for attempt in attempts.split(";")]
-    return pd.DataFrame(rows, columns=["outcome", "stage", "distance", "ticks"]).astype({"distance": int, "ticks": int})
+    lines = io.BytesIO("\n".join(episodes["attempts"]).replace("; ", "\n").encode())
+    kinds = {"outcome": "category", "stage": "category", "distance": "int32", "ticks": "int32"}
+    return pd.read_csv(lines, sep=" ", names=list(kinds), dtype=kinds)
 
 
 def _deaths(games: dict[str, pd.DataFrame]) -> Chart:
     """A row for each stage and group, or for each stage alone where that would be too many."""
-    attempts = pd.concat([_attempts(each).assign(group=name) for name, each in games.items()], ignore_index=True)
-    names = attempts["stage"] + ", " + attempts["group"]
-    rows = dict(list(attempts.groupby(names if names.nunique() <= MOST_ROWS else "stage")))
-    edges = np.arange(0, attempts["distance"].max() + STRETCH + 1, STRETCH)
+    played = {
+        (stage, name): each for name, episodes in games.items() for stage, each in _attempts(episodes).groupby("stage")
+    }
+    rows: dict[str, list[pd.DataFrame]] = {}
+    for stage, name in sorted(played):
+        rows.setdefault(f"{stage}, {name}" if len(played) <= MOST_ROWS else stage, []).append(played[stage, name])
+    edges = np.arange(0, max(each["distance"].max() for each in played.values()) + STRETCH + 1, STRETCH)
     shares = [
-        100 * np.histogram(each["distance"][each["outcome"] == "death"], edges)[0] / len(each) for each in rows.values()
+        100 * np.histogram(each["distance"][each["outcome"] == "death"], edges)[0] / len(each)
+        for each in map(pd.concat, rows.values())
     ]
     figure, axes = charts.rows_figure(list(rows), "Stage")
     # A root scale keeps rare deaths visible.
