@@ -1,9 +1,11 @@
 """One page that compares runs."""
 
 import base64
+import ctypes
 import io
 import math
 import os
+import platform
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -151,6 +153,8 @@ def write_report(
             .render(title=title, sections=sections, failures=list(failures))
             .encode()
         )
+    if platform.libc_ver()[0] == "glibc":  # which would keep the episodes' memory, under the 120 MB of torch's exit
+        ctypes.CDLL(None).malloc_trim(0)
     return table
 
 

@@ -105,6 +105,8 @@ class Run:
                 f"{path} needs a number for episode, return and length in each row, with commas between them. "
                 "Evaluate the run again."
             ) from error
+        if "run" in episodes and episodes["run"].nunique(dropna=False) > 1:
+            raise ValueError(f"{path} has rows that are not this run's episodes, such as a total. Delete them.")
         return episodes
 
     def forecasts(self, name: str | None = None) -> dict[str, np.ndarray] | None:
