@@ -1,9 +1,9 @@
 # What `--algo c51` uses unless --conf-file names another file. Keys are the zoo's, and the arguments of C51.
 
-# Any environment that is not listed. The wrapper unnests observations and lifts action masks where there is need.
+# Any environment that is not listed. The wrapper lets SB3 normalise and stack a MultiBinary action mask.
 default:
   policy: AutoPolicy
-  env_wrapper: sb3_horizon.wrappers.adapt_observations
+  env_wrapper: sb3_horizon.wrappers.box_masks
   n_timesteps: !!float 1e6
 
 # Bellemare et al. (2017), with what they keep of DQN's settings, for their 200 million frames.

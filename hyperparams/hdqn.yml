@@ -1,9 +1,9 @@
 # What `--algo hdqn` uses unless --conf-file names another file. Keys are the zoo's, and the arguments of HDQN.
 
-# Any environment that is not listed. The wrapper unnests observations and lifts action masks where there is need.
+# Any environment that is not listed. The wrapper lets SB3 normalise and stack a MultiBinary action mask.
 default:
   policy: AutoPolicy
-  env_wrapper: sb3_horizon.wrappers.adapt_observations
+  env_wrapper: sb3_horizon.wrappers.box_masks
   n_timesteps: !!float 1e6
 
 # Horizon-DQN has no published Atari settings, so these are R2D2's (Kapturowski et al., 2019), as in DeepMind's Acme:

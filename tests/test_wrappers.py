@@ -4,7 +4,7 @@ from gymnasium import spaces
 from sb3_contrib.common.wrappers import ActionMasker
 
 from sb3_horizon import ActionMaskObservation, Rainbow
-from sb3_horizon.wrappers import adapt_observations
+from sb3_horizon.wrappers import adapt_observations, box_masks
 from tests.envs import Anything, Chain, Doors
 
 
@@ -17,7 +17,7 @@ def test_sb3_contribs_masks_move_into_the_observation():
 
 
 def test_a_multi_binary_mask_becomes_a_box():
-    env = ActionMaskObservation(Anything(spaces.Dict(x=spaces.Discrete(2), action_mask=spaces.MultiBinary(3))))
+    env = box_masks(Anything(spaces.Dict(x=spaces.Discrete(2), action_mask=spaces.MultiBinary(3))))
     assert env.observation_space == spaces.Dict(x=spaces.Discrete(2), action_mask=spaces.Box(0, 1, (3,)))
     assert env.reset(seed=0)[0] in env.observation_space
 

@@ -63,6 +63,12 @@ def unnest_observations(env: gym.Env) -> gym.Env:
     return env if is_flat(env.observation_space) else UnnestObservation(env, from_zero=False)
 
 
+def box_masks(env: gym.Env) -> gym.Env:
+    """Turn an observation's mask into a ``Box`` if it is ``MultiBinary``, which SB3 would not normalise or stack."""
+    mask = parts_of(env.observation_space).get(MASK_KEY)
+    return ActionMaskObservation(env) if isinstance(mask, spaces.MultiBinary) and mask_size(env.action_space) else env
+
+
 def adapt_observations(env: gym.Env) -> gym.Env:
     """Apply whichever of the two wrappers an environment needs, for algorithms that adapt to nothing themselves."""
     space = env.observation_space

@@ -149,7 +149,7 @@ LIMIT = "{gymnasium.wrappers.TimeLimit: {max_episode_steps: 3}}"
         ("rnd_ppo", f"n_steps: 16, batch_size: 16, n_epochs: 1, rnd_warm_up: 0, env_wrapper: [{LIMIT}]"),
         ("c51", f"learning_starts: 28, env_wrapper: [sb3_horizon.wrappers.adapt_observations, {LIMIT}]"),
     ],
-    ids=["no wrapper", "time limit", "the default wrapper"],
+    ids=["no wrapper", "time limit", "adapt_observations"],
 )
 def test_every_script_takes_masks_and_nested_spaces(zoo, script, monkeypatch, spec, algo, entries):
     monkeypatch.setitem(gym.registry, spec.id, spec)
