@@ -17,6 +17,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+from stable_baselines3.common.utils import get_device
 
 from sb3_horizon.envs.vec_envs import seed_environments
 from sb3_horizon.saving import environments, generators
@@ -163,9 +164,11 @@ class Resumable(BaseAlgorithm):
         if missing := {name: why for name, why in saved.missing.items() if name in constructor_arguments(cls)}:
             attributes["_missing"] = missing
 
+        # Weights are read on the CPU, and then moved: older files hold counts in float64, which Apple's GPUs lack.
+        attributes["device"] = get_device(device)
         file = saved.without_pickles(attributes)
         try:
-            model = super().load(file, env, device, attributes, print_system_info, force_reset)
+            model = super().load(file, env, "cpu", attributes, print_system_info, force_reset)
         except RuntimeError as error:
             changed = [ARGUMENTS.get(name, name) for name in changes if saved.differs(name, changes[name])]
             if not changed or "loading state_dict" not in str(error):
