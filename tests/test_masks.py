@@ -38,7 +38,7 @@ def test_masks_hold_before_any_training(form):
     assert evaluate_policy(model, model.get_env(), 2) == (5, 0)
 
 
-@pytest.mark.parametrize("form", ["method", "info"])
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("algorithm", [HDQN, RNDPPO])
 def test_masks_hold_outside_normalising_and_stacking_and_in_an_eval_callback(algorithm, form):
     def make():
@@ -174,6 +174,11 @@ def test_a_policy_that_derives_masks_keeps_its_own_observations():
 def test_an_exported_policy_takes_the_mask(algorithm):
     exported = export_policy(train_briefly(algorithm, Rota())).module()
     assert exported({"action_mask": th.eye(4), "observation": th.zeros(4, 1)}).tolist() == [0, 1, 2, 3]
+
+
+def test_rndppo_trains_on_the_normalised_integer_masks_that_it_played_by():
+    model = train_briefly(RNDPPO, VecNormalize(make_vec_env(lambda: Rota("observation"), 2)), learning_rate=0.0)
+    assert (model.rollout_buffer.observations["action_mask"] > 0).sum(axis=1).tolist() == [1] * 32
 
 
 def test_looking_for_masks_costs_no_reset():

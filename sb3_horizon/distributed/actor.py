@@ -12,6 +12,7 @@ from stable_baselines3.common import monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from sb3_horizon.distributed.monitors import Message, RemoteWriter
+from sb3_horizon.envs.vec_masks import declares_masks, keeping_final_masks
 
 
 def pack(env_fns: list[Callable[[], gym.Env]]) -> tuple[bytes, list[EnvSpec]]:
@@ -36,6 +37,7 @@ class Environments:
         monitor.ResultsWriter = RemoteWriter  # type: ignore[misc, assignment]
         gym.registry.update({spec.id: spec for spec in specs})
         self.envs = DummyVecEnv(cloudpickle.loads(pickled))
+        self._has_mask_method = declares_masks(self.envs)
         return self.envs.observation_space, self.envs.action_space, self.envs.metadata
 
     def reset(self, seeds: list[int | None], options: list[dict[str, Any]]) -> tuple[Any, list[dict[str, Any]]]:
@@ -43,7 +45,8 @@ class Environments:
         return self.envs.reset(), self.envs.reset_infos
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        return *self.envs.step(actions), self.envs.reset_infos
+        with keeping_final_masks(self.envs, self._has_mask_method):
+            return *self.envs.step(actions), self.envs.reset_infos
 
     def call(self, indices: list[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         return self.envs.env_method(name, *args, indices=indices, **kwargs)

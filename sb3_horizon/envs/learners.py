@@ -6,13 +6,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, is_vecenv_wrapped
 
-from sb3_horizon.envs.masks import has_mask, mask_size
+from sb3_horizon.envs.masks import has_mask, keep_stacked_masks, mask_size
 from sb3_horizon.envs.spaces import is_flat, merged_stack, parts_of
-from sb3_horizon.envs.vec_envs import VecUnnest, seed_environments
+from sb3_horizon.envs.vec_envs import CountEpisodes, VecUnnest, is_monitored, seed_environments
 from sb3_horizon.envs.vec_masks import VecActionMasks, declares_masks, gives_masks, probe_for_masks
 from sb3_horizon.envs.wrappers import unnest_observations
 from sb3_horizon.functional.masking import MASK_KEY
@@ -29,6 +29,7 @@ class AdaptiveAlgorithm(BaseAlgorithm):
     env: Any
     _needs_masks = False
     _has_probed = False
+    _counter: CountEpisodes | None = None
 
     def __init__(self, policy: Any, env: GymEnv | str | None, *args: Any, **kwargs: Any) -> None:
         env = None if env is None else maybe_make_env(env, kwargs.get("verbose", 0))
@@ -73,7 +74,9 @@ class AdaptiveAlgorithm(BaseAlgorithm):
             env = VecUnnest(env)
         elif isinstance(env, gym.Env):
             env = unnest_observations(env)
-        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+        env = BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+        keep_stacked_masks(env)
+        return env
 
     def _policy_arguments(self) -> dict[str, Any]:
         """``policy_kwargs``, and whether to convolve stacks of frames, which a model saved without that must not."""
@@ -110,10 +113,16 @@ class AdaptiveAlgorithm(BaseAlgorithm):
         if self._awaits_masks and gives_masks(self.env):
             self._take_masks()
             self._last_obs = self.env.after_reset(self._last_obs)
-        if self._needs_masks or isinstance(self.env, VecUnnest):
+        if self._needs_masks or has_mask(self.observation_space) or is_vecenv_wrapped(self.env, VecUnnest):
             for evaluator in _evaluators(callback):
                 evaluator.eval_env = self.adapt_env(evaluator.eval_env)
-        return super()._init_callback(callback, progress_bar)
+        callback = super()._init_callback(callback, progress_bar)
+        if getattr(self, "exploration_decay", None) != "reward" or is_monitored(self.env, if_unknown=False):
+            return callback
+        self._counter = self._counter or CountEpisodes(self.n_envs)
+        callbacks = CallbackList([self._counter, callback])
+        callbacks.model = self._counter.model = self  # the user's are initialised already
+        return callbacks
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
         super()._update_info_buffer(infos, dones)
@@ -124,7 +133,7 @@ class AdaptiveAlgorithm(BaseAlgorithm):
             )
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_awaits_masks", "_has_probed"]
+        return [*super()._excluded_save_params(), "_awaits_masks", "_has_probed", "_counter"]
 
 
 def _evaluators(callback: Any) -> Iterator[Any]:

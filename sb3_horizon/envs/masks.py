@@ -7,7 +7,7 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_normalize, unwrap_vec_wrapper
 
 from sb3_horizon.envs.spaces import parts_of
 from sb3_horizon.functional.masking import MASK_KEY, read_mask
@@ -76,6 +76,14 @@ def check_some_legal(legal: th.Tensor | None) -> None:
             f"The observation in row {int(legal.any(1).byte().argmin())} has no legal action, though its episode goes "
             f"on. End the episode there, or keep an action such as 'pass' legal in its {MASK_KEY!r}."
         )
+
+
+def keep_stacked_masks(env: VecEnv) -> None:
+    """``VecFrameStack`` holds frames in their space's type, which would round a normalised mask of integers away."""
+    stack = unwrap_vec_wrapper(env, VecFrameStack)
+    if stack is not None and has_mask(stack.observation_space) and unwrap_vec_normalize(stack.venv):
+        frames = stack.stacked_obs.sub_stacked_observations[MASK_KEY]
+        frames.stacked_obs = frames.stacked_obs.astype(np.float32)
 
 
 def check_mask_stacking(env: VecEnv, action_space: spaces.Space) -> None:

@@ -83,9 +83,12 @@ def find_part(observation: Any, key: str) -> Any:
 
 
 def storable(space: spaces.Space) -> spaces.Space:
-    """The same arrays. SB3 mistakes the shape of a ``MultiDiscrete`` that has several dimensions."""
+    """The same arrays, for SB3: it mistakes the shape of a two-dimensional ``MultiDiscrete``, and rounds to a type."""
     if isinstance(space, spaces.Dict):
-        return spaces.Dict([(key, storable(part)) for key, part in space.spaces.items()])
+        parts = {key: storable(part) for key, part in space.spaces.items()}
+        if isinstance(mask := parts.get(MASK_KEY), spaces.Box):  # which may have been normalised
+            parts[MASK_KEY] = spaces.Box(-np.inf, np.inf, mask.shape)
+        return spaces.Dict(list(parts.items()))
     if isinstance(space, spaces.MultiDiscrete) and len(space.shape) != 1:
         return spaces.Box(space.start, space.start + space.nvec - 1, space.shape, space.dtype)
     return space

@@ -1,6 +1,8 @@
 """Working with any ``VecEnv``, even one that only resets and steps, as SB3's PPO allows and SuperSuit's does."""
 
 import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, is_vecenv_wrapped
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
@@ -25,12 +27,28 @@ def has_attr(env: VecEnv, name: str) -> bool:
         return False
 
 
-def is_monitored(env: VecEnv) -> bool:
-    """Whether infos are known to hold the return of each episode that ends."""
+def is_monitored(env: VecEnv, if_unknown: bool = True) -> bool:
+    """Whether infos hold the return of each episode that ends."""
     try:
         return is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))
     except UNSUPPORTED:
-        return False
+        return if_unknown
+
+
+class CountEpisodes(BaseCallback):
+    """Does ``Monitor``'s job where that is left undone. A wrapper would have to go inside ``VecNormalize``."""
+
+    def __init__(self, n_envs: int) -> None:
+        super().__init__()
+        self.returns, self.lengths = np.zeros(n_envs), np.zeros(n_envs, int)
+
+    def _on_step(self) -> bool:
+        normalizer, goes_on = self.model.get_vec_normalize_env(), ~np.asarray(self.model._last_episode_starts, bool)
+        rewards = self.locals["rewards"] if normalizer is None else normalizer.get_original_reward()
+        self.returns, self.lengths = self.returns * goes_on + rewards, self.lengths * goes_on + 1
+        for env in np.flatnonzero(self.locals["dones"]):
+            self.locals["infos"][env].setdefault("episode", {"r": self.returns[env], "l": self.lengths[env]})
+        return True
 
 
 def seed_environments(env: VecEnv, seed: int) -> None:

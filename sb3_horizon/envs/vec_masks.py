@@ -143,7 +143,8 @@ class _KeepFinalMask(gym.Wrapper):
         observation, reward, terminated, truncated, info = self.env.step(action)
         if truncated and not terminated:
             mask = self.env.get_wrapper_attr(MASK_METHOD)() if self.by_method else info.get(MASK_KEY)
-            info = {**info, FINAL_MASK: deepcopy(mask)}  # the reset may write into the same array
+            if mask is not None:
+                info = {**info, FINAL_MASK: deepcopy(mask)}  # the reset may write into the same array
         return observation, reward, terminated, truncated, info
 
 

@@ -31,7 +31,6 @@ class Normalization:
             return np.float32 if statistics is not None or np.issubdtype(part.dtype, np.floating) else part.dtype
 
         parts = space.spaces if isinstance(space, spaces.Dict) else space
-        self._check_mask_survives(parts)
         return map_parts(dtype, parts, self._statistics(parts))
 
     def raw_rewards(self, seen: np.ndarray) -> np.ndarray:
@@ -79,16 +78,6 @@ class Normalization:
             return np.clip((part - mean) / deviation, -env.clip_obs, env.clip_obs).astype(np.float32)
 
         return map_parts(normalize, raw, self._statistics(raw))
-
-    def _check_mask_survives(self, parts: Any) -> None:
-        statistics = getattr(self.env, "obs_rms", None) if self.env and self.env.norm_obs else None
-        if isinstance(statistics, dict) and MASK_KEY in statistics:
-            mask = parts[MASK_KEY]
-            if mask.shape != statistics[MASK_KEY].mean.shape and not np.issubdtype(mask.dtype, np.floating):
-                raise ValueError(
-                    f"VecFrameStack rounds the normalised {MASK_KEY!r} to {mask.dtype}, which loses it. Wrap the "
-                    "environment in sb3_horizon.ActionMaskObservation, or leave the mask out of norm_obs_keys."
-                )
 
     def _statistics(self, parts: Any) -> Any:
         """The running statistics of each part, or None for a part that is stored as it is seen."""

@@ -16,6 +16,7 @@ from rl_zoo3 import utils
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from sb3_horizon.envs.masks import keep_stacked_masks
 from sb3_horizon.envs.vec_masks import VecActionMasks
 from sb3_horizon.games import TASKS
 from sb3_horizon.saving.files import reading
@@ -69,6 +70,8 @@ def create_test_env(original: Callable[..., VecEnv], *args: Any, **kwargs: Any) 
         "env_wrapper": [*as_list(config.get("env_wrapper")), {_AsTrained: {"is_ours": is_ours}}]
     }
     env = original(*call.args, **call.kwargs)
+    if is_ours:
+        keep_stacked_masks(env)
     if may_be_shaped and (is_ours or given["env_id"] in TASKS):
         env = MonitorReturn(env)
     return VecActionMasks(env) if is_ours and _needs_masks(settings.parent) else env

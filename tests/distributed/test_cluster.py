@@ -26,7 +26,7 @@ from sb3_horizon.command import main
 from sb3_horizon.distributed import RayVecEnv
 from sb3_horizon.distributed.cluster import confined
 from sb3_horizon.studies import Run, run_study
-from tests.envs import OBSERVATION_SPACES, Anything
+from tests.envs import OBSERVATION_SPACES, Anything, Rota
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}
@@ -112,6 +112,10 @@ def test_a_vec_env_acts_as_a_local_one_and_outlives_its_workers(cluster):
     with pytest.raises(KeyError, match=r"(?s)in step.*a fault of the user's"):
         env.step(actions)
     env.close()
+
+    masked = Rainbow("MlpPolicy", make_vec_env(Rota, **remote)).learn(12)  # with two truncations, whose masks it needs
+    masked.env.close()
+    assert masked.replay_buffer.size() == 12
 
 
 def test_a_study_loses_no_result_with_a_node(cluster):

@@ -8,7 +8,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from sb3_horizon import C51, HDQN, ActionMaskObservation, QLearner, Rainbow
-from tests.envs import Anything, Chain, Counter, Doors
+from tests.envs import Chain, Counter, Doors
 
 COLLECT_ONLY = {"gradient_steps": 0, "gamma": 1.0, "seed": 0}
 
@@ -83,13 +83,6 @@ def test_masks_hold_through_normalising_and_stacking(algorithm, wrappers):
     assert legal.sum(dim=1).unique().tolist() == [2]
     assert legal.gather(1, batch.actions.unsqueeze(1)).all()
     assert model.policy.legal_actions(batch.later_observations).sum(dim=1).min() == 0  # a final observation's mask
-
-
-def test_an_integer_mask_that_stacking_would_round_is_refused():
-    space = gym.spaces.Dict(action_mask=gym.spaces.Box(0, 1, (3,), np.int8))
-    env = VecFrameStack(VecNormalize(make_vec_env(lambda: Anything(space))), 2)
-    with pytest.raises(ValueError, match="ActionMaskObservation"):
-        C51("MultiInputPolicy", env).learn(1)
 
 
 def test_noise_is_fresh_for_each_step_and_environment_while_collecting():
