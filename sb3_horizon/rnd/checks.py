@@ -3,18 +3,17 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy
 from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
 
-from sb3_horizon.checks import check_common_arguments, check_finite, check_ranges
+from sb3_horizon.checks import check_common_arguments, check_ranges
 from sb3_horizon.envs.masks import check_mask_stacking, has_mask, mask_size
+from sb3_horizon.interrupts import Interrupts
 from sb3_horizon.memory import check_fits
-from sb3_horizon.replay.observations import map_parts
 from sb3_horizon.rnd import novelty
 from sb3_horizon.rnd.policies import MaskedActorCriticPolicy
 from sb3_horizon.rnd.stacking import named_parts
@@ -61,31 +60,30 @@ def _observation_bytes(space: spaces.Space) -> int:
     return sum(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in named_parts(space).values())
 
 
-class CheckSteps(BaseCallback):
-    """Refuses a reward or an observation that is not finite."""
-
-    def _on_step(self) -> bool:
-        check_finite("a reward", self.locals["rewards"], self.num_timesteps)
-        check_finite("an observation", self.locals["new_obs"], self.num_timesteps)
-        for info in self.locals["infos"]:
-            if (final := info.get("terminal_observation")) is not None:
-                check_finite(
-                    "a last observation", map_parts(lambda part: np.asarray(part)[None], final), self.num_timesteps
-                )
-        return True
-
-
 @contextmanager
-def undone_unless_finite(model: Any) -> Iterator[None]:
-    """Put the weights back as they were before a block that ruins them. One check at its end costs next to nothing."""
-    before = deepcopy(model.get_parameters())
+def undone_on_failure(model: Any, interrupts: Interrupts) -> Iterator[None]:
+    """Put all that is learnt back as it was before a block that is interrupted, or that ruins the weights."""
+    before, n_updates = _clone(model.get_parameters()), model._n_updates
+    is_whole = False
     try:
         yield
+        is_whole = True
     finally:
+        interrupts.are_barred = True
         weights = [*model.policy.parameters(), *model.intrinsic_value_net.parameters(), *model.novelty.parameters()]
-        if not th.stack([weight.isfinite().all() for weight in weights]).all():
+        is_finite = th.nn.utils.get_total_norm(weights, math.inf).isfinite()
+        if not (is_whole and is_finite):
             model.set_parameters(before)
+            model._n_updates = n_updates
+        if not is_finite:
             raise ValueError(
                 "The loss is not finite, so this rollout's updates were undone and the weights are unchanged. "
                 "Lower the learning rate, or scale the rewards down."
             )
+
+
+def _clone(state: Any) -> Any:
+    """``deepcopy`` would cost a twentieth of a short rollout's time."""
+    if isinstance(state, dict):
+        return {key: _clone(value) for key, value in state.items()}
+    return state.clone() if isinstance(state, th.Tensor) else copy(state)

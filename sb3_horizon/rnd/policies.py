@@ -2,21 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.distributions import CategoricalDistribution, DiagGaussianDistribution, Distribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from torch.distributions import Categorical, Normal
 
 from sb3_horizon.envs.masks import check_mask_space, check_some_legal, choice_counts
 from sb3_horizon.envs.policies import AdaptivePolicy
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, choose_extractor
 
 ILLEGAL_LOGIT = -1e8  # finite, so that the entropy and its gradient are
+
+
+@dataclass
+class _Batch:
+    """What SB3 builds its distribution without. It is no module, since setting a module's attributes is slow."""
+
+    legal: th.Tensor | None = None
+    validates: bool | None = None  # None leaves it to torch
 
 
 class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
@@ -39,7 +49,7 @@ class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
         check_mask_space(observation_space, action_space)
         self.register_buffer("first_action", th.tensor(getattr(action_space, "start", 0)), persistent=False)
-        self._legal: th.Tensor | None = None  # for the batch under way: SB3 builds its distribution without it
+        self._batch = _Batch()
 
     def predict(
         self,
@@ -61,31 +71,42 @@ class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
             return super().evaluate_actions(obs, actions - self.first_action)
 
     def get_distribution(self, obs: PyTorchObs) -> Distribution:
-        with self._masked(obs, acting=True):
+        with self._masked(obs, acting=True, validates=None):
             return super().get_distribution(obs)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> th.Tensor:
         return super()._predict(observation, deterministic) + self.first_action
 
     @contextmanager
-    def _masked(self, observations: PyTorchObs, acting: bool) -> Iterator[None]:
+    def _masked(self, observations: PyTorchObs, acting: bool, validates: bool | None = False) -> Iterator[None]:
+        """:param validates: whether torch checks each distribution, which is slow. Training has its own checks."""
         legal = self.allowed_actions(observations)
         if acting and legal is not None:
             for part in legal.split(choice_counts(self.action_space), dim=1):
                 check_some_legal(part)
-        self._legal = legal
+        self._batch.legal, self._batch.validates = legal, validates
         try:
             yield
         finally:
-            self._legal = None
+            self._batch.legal = self._batch.validates = None
 
     def _get_action_dist_from_latent(self, latent_pi: th.Tensor) -> Distribution:
-        if self._legal is None:
+        legal, validates, kind = self._batch.legal, self._batch.validates, type(self.action_dist)
+        if kind is DiagGaussianDistribution:
+            means = self.action_net(latent_pi)
+            self.action_dist.distribution = Normal(means, self.log_std.exp().expand_as(means), validates)
+            return self.action_dist
+        if legal is None and kind is not CategoricalDistribution:
             return super()._get_action_dist_from_latent(latent_pi)
-        logits, legal = self.action_net(latent_pi), self._legal
-        if isinstance(self.action_space, spaces.MultiBinary):  # a mask holds "may be 0" and "may be 1" for each switch
-            logits, legal = th.where(legal[:, ::2], logits, -ILLEGAL_LOGIT), legal[:, 1::2]
-        return self.action_dist.proba_distribution(th.where(legal, logits, ILLEGAL_LOGIT))
+        logits = self.action_net(latent_pi)
+        if legal is not None:
+            if isinstance(self.action_space, spaces.MultiBinary):  # "may be 0" and "may be 1" for each switch
+                logits, legal = th.where(legal[:, ::2], logits, -ILLEGAL_LOGIT), legal[:, 1::2]
+            logits = th.where(legal, logits, ILLEGAL_LOGIT)
+        if kind is not CategoricalDistribution:
+            return self.action_dist.proba_distribution(logits)
+        self.action_dist.distribution = Categorical(logits=logits, validate_args=validates)
+        return self.action_dist
 
 
 MlpPolicy = MaskedActorCriticPolicy

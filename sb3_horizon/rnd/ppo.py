@@ -20,20 +20,23 @@ from stable_baselines3.common.policies import (
 )
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import explained_variance
+from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
 from sb3_horizon.checks import check_budget, check_finite
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
 from sb3_horizon.envs.spaces import storable
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
-from sb3_horizon.rnd.checks import CheckSteps, check_arguments, check_keeps_to_masks, undone_unless_finite
+from sb3_horizon.rnd.checks import check_arguments, check_keeps_to_masks, undone_on_failure
 from sb3_horizon.rnd.novelty import make_novelty
 from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy
+from sb3_horizon.rnd.rollouts import Rollout, contents
 from sb3_horizon.rnd.stacking import Stacks
 from sb3_horizon.saving.models import Resumable
 
 SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
 INTRINSIC = 1  # the column of the intrinsic values, beside the extrinsic ones
+ADAM_ROUTES = {"foreach", "fused", "differentiable"}
 MASKED_TWINS: dict[type[BasePolicy], type[BasePolicy]] = {
     ActorCriticPolicy: MlpPolicy,
     ActorCriticCnnPolicy: CnnPolicy,
@@ -149,13 +152,19 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         with th.random.fork_rng(devices=[]):
             self.intrinsic_value_net = nn.Linear(self.policy.mlp_extractor.latent_dim_vf, 1).to(self.device)
         self.policy.optimizer.add_param_group({"params": list(self.intrinsic_value_net.parameters())})
-        self._final_observations: dict[int, Any] = {}  # by their row in the rollout
+        optimizer, options = self.policy.optimizer, self.policy.optimizer_kwargs
+        # Fused Adam rounds otherwise, which would end the exact match with PPO.
+        if self.intrinsic_coef and type(optimizer) is th.optim.Adam and not options.keys() & ADAM_ROUTES:
+            for group in optimizer.param_groups:
+                group["fused"] = True
+        self._rollout = Rollout()
         self._connect_masks()
 
     def _take_masks(self) -> None:
         check_keeps_to_masks(self.policy_class)
         super()._take_masks()
-        self._make_rollout_buffer(self.policy.stored_space)  # type: ignore[arg-type]
+        if not self._rollout.is_open:
+            self._make_rollout_buffer(self.policy.stored_space)  # type: ignore[arg-type]
 
     def _make_rollout_buffer(self, space: spaces.Space) -> None:
         kind: Any = self.rollout_buffer_class
@@ -178,7 +187,7 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         progress_bar: bool = False,
     ) -> SelfRNDPPO:
         budget = check_budget(total_timesteps)
-        with ExitStack() as self._during_learn:
+        with self._rollout.interrupts, ExitStack() as self._during_learn:
             super().learn(budget, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
         return self
 
@@ -197,8 +206,19 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         return super().predict(observation, state, episode_start, deterministic)
 
     def train(self) -> None:
-        with undone_unless_finite(self):
-            self._train()
+        rollout, collected = self._rollout, contents(self.rollout_buffer)
+        rollout.interrupts.deliver()
+        try:
+            with undone_on_failure(self, rollout.interrupts):
+                self._train()
+            rollout.is_open = False
+        except ValueError:  # another try would fail in the same way
+            rollout.is_open = False
+            raise
+        finally:
+            if rollout.is_open:  # the next learn makes this update again
+                vars(self.rollout_buffer).update(collected)
+        rollout.interrupts.deliver()
 
     def _train(self) -> None:
         if self.intrinsic_coef == 0:
@@ -225,29 +245,52 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         self.logger.record("rnd/loss", self._train_predictor(arrivals))
         return None
 
-    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
-        self._final_observations.clear()
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        if force_reset:
+            self._end_episodes()
+        super().set_env(env, force_reset)
+
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        reset_num_timesteps: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> tuple[int, BaseCallback]:
+        self._rollout.is_open &= not reset_num_timesteps
+        if self._rollout.is_mid_step:
+            self._end_episodes()
+        return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
+
+    def _end_episodes(self) -> None:
+        """Have the next ``learn`` reset the environments."""
+        if self._rollout.is_open and self._last_obs is not None:
+            self._rollout.cut()
+        self._last_obs, self._rollout.is_mid_step = None, False
+
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
+    ) -> bool:
         check_finite("an observation", self._last_obs, self.num_timesteps)
-        # SB3 drops a rollout that is stopped. So a checkpoint from within one goes back to its start.
-        self._run_before_rollout = None if self._checkpoints is None else super()._run_state()
-        is_complete = super().collect_rollouts(*args, **kwargs)
-        if is_complete:
-            self._run_before_rollout = None
-        return is_complete
+        if not self._rollout.is_open:  # a checkpoint from within a rollout goes back to its start
+            self._run_before_rollout = None if self._checkpoints is None else super()._run_state()
+        if n_steps := self._rollout.steps_left(rollout_buffer):
+            with self._rollout.collecting():
+                return super().collect_rollouts(env, callback, rollout_buffer, n_steps)
+        return True
 
     def _run_state(self) -> dict[str, Any]:
-        return self._run_before_rollout or super()._run_state()
+        return (self._rollout.is_open and self._run_before_rollout) or super()._run_state()
+
+    def _set_run_state(self, run: dict[str, Any]) -> None:
+        self._rollout.is_open = self._rollout.is_mid_step = False
+        super()._set_run_state(run)
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
-        callbacks = CallbackList([CheckSteps(), super()._init_callback(callback, progress_bar)])
-        callbacks.model = callbacks.callbacks[0].model = self  # the user's are initialised already
+        callbacks = CallbackList([super()._init_callback(callback, progress_bar), self._rollout])
+        callbacks.model = self._rollout.model = self  # the user's are initialised already
         return callbacks
-
-    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
-        super()._update_info_buffer(infos, dones)
-        for env, info in enumerate(infos):
-            if (final := info.get("terminal_observation")) is not None:
-                self._final_observations[self.rollout_buffer.pos * self.n_envs + env] = final
 
     def _rollout_observations(self) -> Observations:
         """A view of them as (steps * n_envs, ...)."""
@@ -259,7 +302,7 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         arrivals = map_parts(
             lambda part, last: np.concatenate((part[self.n_envs :], last)), self._rollout_observations(), self._last_obs
         )
-        for row, final in self._final_observations.items():
+        for row, final in self._rollout.final_observations.items():
             set_rows(arrivals, row, final)
         return arrivals
 
@@ -299,7 +342,7 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         return float(self.novelty.learn(arrivals, batches))
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_final_observations", "_run_before_rollout"]
+        return [*super()._excluded_save_params(), "_rollout", "_run_before_rollout"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()

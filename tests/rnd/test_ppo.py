@@ -61,7 +61,9 @@ def test_the_bonus_opens_a_lock_that_ppo_never_does():
 
 
 def test_the_warm_up_is_whole_rollouts_of_plain_ppo():
-    model, ppo = train("CartPole-v1", steps=32, rnd_warm_up=17), PPO("MlpPolicy", "CartPole-v1", **SHORT).learn(32)
+    model = train("CartPole-v1", steps=32, rnd_warm_up=17)
+    fused = {"optimizer_kwargs": {"fused": True, "eps": 1e-5}}
+    ppo = PPO("MlpPolicy", "CartPole-v1", policy_kwargs=fused, **SHORT).learn(32)
     th.testing.assert_close(model.policy.state_dict(), ppo.policy.state_dict(), rtol=0, atol=0)
     assert not model.novelty.optimizer.state
     assert model.learn(16).novelty.optimizer.state
@@ -145,3 +147,13 @@ def test_a_model_trained_on_a_gpu_goes_on_on_the_cpu(tmp_path):
     train(Anything(OBSERVATION_SPACES["image"]), device="cuda").save(tmp_path / "model")
     model = RNDPPO.load(tmp_path / "model", Anything(OBSERVATION_SPACES["image"]), device="cpu")
     assert model.learn(16).novelty.return_moments.count == 80
+
+
+def test_saved_tensors_are_not_read_straight_onto_a_device_that_may_lack_their_type(tmp_path, monkeypatch):
+    train("CartPole-v1", steps=16).save(tmp_path / "model")
+    read, places = th.load, []
+    monkeypatch.setattr(
+        th, "load", lambda *args, **kwargs: places.append(kwargs["map_location"]) or read(*args, **kwargs)
+    )
+    assert RNDPPO.load(tmp_path / "model", device="cpu:0").device == th.device("cpu:0")
+    assert set(places) == {th.device("cpu")}
