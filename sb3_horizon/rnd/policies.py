@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch as th
@@ -29,10 +29,32 @@ class _Batch:
     validates: bool | None = None  # None leaves it to torch
 
 
+class _QuickCategorical(CategoricalDistribution):
+    """SB3's, in a few operations. It draws as ``torch.multinomial`` does, but rounds otherwise."""
+
+    def proba_distribution(self, action_logits: th.Tensor) -> Self:
+        self.log_probs = action_logits.log_softmax(dim=1)
+        return self
+
+    @property
+    def distribution(self) -> Categorical:  # type: ignore[override]
+        return Categorical(logits=self.log_probs)
+
+    def log_prob(self, actions: th.Tensor) -> th.Tensor:
+        return self.log_probs.gather(1, actions.long().view(-1, 1)).squeeze(1)
+
+    def entropy(self) -> th.Tensor:
+        return -th.linalg.vecdot(self.log_probs.exp(), self.log_probs.nan_to_num())
+
+    def sample(self) -> th.Tensor:
+        return (self.log_probs.exp() / th.empty_like(self.log_probs).exponential_()).argmax(dim=1)
+
+
 class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
     """SB3's ``ActorCriticPolicy``, with its arguments. Illegal actions have no probability in play or in training."""
 
     first_action: th.Tensor
+    rounds_as_sb3 = True  # if not, it is faster in training
 
     def __init__(
         self, observation_space: spaces.Space, action_space: spaces.Space, lr_schedule: Schedule, **kwargs: Any
@@ -105,6 +127,8 @@ class MaskedActorCriticPolicy(ActorCriticPolicy, AdaptivePolicy):
             logits = th.where(legal, logits, ILLEGAL_LOGIT)
         if kind is not CategoricalDistribution:
             return self.action_dist.proba_distribution(logits)
+        if validates is False and not self.rounds_as_sb3:
+            return _QuickCategorical(logits.shape[1]).proba_distribution(logits)
         self.action_dist.distribution = Categorical(logits=logits, validate_args=validates)
         return self.action_dist
 

@@ -29,9 +29,10 @@ from sb3_horizon.envs.spaces import storable
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
 from sb3_horizon.rnd.checks import check_arguments, check_keeps_to_masks, undone_on_failure
 from sb3_horizon.rnd.novelty import make_novelty
-from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MlpPolicy, MultiInputPolicy
+from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MaskedActorCriticPolicy, MlpPolicy, MultiInputPolicy
 from sb3_horizon.rnd.rollouts import Rollout, contents
 from sb3_horizon.rnd.stacking import Stacks
+from sb3_horizon.rnd.update import train_epochs
 from sb3_horizon.saving.models import Resumable
 
 SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
@@ -152,13 +153,19 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         with th.random.fork_rng(devices=[]):
             self.intrinsic_value_net = nn.Linear(self.policy.mlp_extractor.latent_dim_vf, 1).to(self.device)
         self.policy.optimizer.add_param_group({"params": list(self.intrinsic_value_net.parameters())})
-        optimizer, options = self.policy.optimizer, self.policy.optimizer_kwargs
-        # Fused Adam rounds otherwise, which would end the exact match with PPO.
-        if self.intrinsic_coef and type(optimizer) is th.optim.Adam and not options.keys() & ADAM_ROUTES:
-            for group in optimizer.param_groups:
-                group["fused"] = True
+        if self.intrinsic_coef:
+            self._give_up_exact_match()
         self._rollout = Rollout()
         self._connect_masks()
+
+    def _give_up_exact_match(self) -> None:
+        """Take faster routes that round otherwise than PPO's."""
+        optimizer = self.policy.optimizer
+        if type(optimizer) is th.optim.Adam and not self.policy.optimizer_kwargs.keys() & ADAM_ROUTES:
+            for group in optimizer.param_groups:
+                group["fused"] = True
+        if isinstance(self.policy, MaskedActorCriticPolicy):
+            self.policy.rounds_as_sb3 = False
 
     def _take_masks(self) -> None:
         check_keeps_to_masks(self.policy_class)
@@ -232,12 +239,14 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         fits = [explained_variance(side.values.ravel(), side.returns.ravel()) for side in (extrinsic, intrinsic)]
         share = self.intrinsic_coef / (self.intrinsic_coef + self.extrinsic_coef)
         extrinsic.advantages = (1 - share) * extrinsic.advantages + share * intrinsic.advantages
-        # PPO flattens values and returns before it compares them, so its own loss trains both heads.
         extrinsic.values = np.stack((extrinsic.values, intrinsic.values), axis=-1)
         extrinsic.returns = np.stack((extrinsic.returns, intrinsic.returns), axis=-1)
+        self._update_learning_rate(self.policy.optimizer)
         with self._both_value_heads():
-            super().train()
+            for name, value in train_epochs(self).items():
+                self.logger.record(f"train/{name}", value)
 
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/explained_variance", fits[0])
         self.logger.record("rnd/explained_variance", fits[INTRINSIC])
         self.logger.record("rnd/bonus_mean", float(bonuses.mean()))
@@ -323,17 +332,13 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
 
     @contextmanager
     def _both_value_heads(self) -> Iterator[None]:
-        """Make any policy give values of (batch, 2). Their loss is a mean, so each head needs twice the weight."""
+        """Make any policy give values of (batch, 2)."""
 
         def add_intrinsic(_: nn.Module, inputs: tuple[th.Tensor], extrinsic: th.Tensor) -> th.Tensor:
             return th.cat((extrinsic, self.intrinsic_value_net(*inputs)), dim=1)
 
-        vf_coef, self.vf_coef = self.vf_coef, 2 * self.vf_coef
-        try:
-            with self.policy.value_net.register_forward_hook(add_intrinsic):
-                yield
-        finally:
-            self.vf_coef = vf_coef
+        with self.policy.value_net.register_forward_hook(add_intrinsic):
+            yield
 
     def _train_predictor(self, arrivals: Observations) -> float:
         n_rows = count_rows(arrivals)
