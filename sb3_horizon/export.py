@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import nn
 from torch.distributions import Distribution
 
+from sb3_horizon.backends.modules import uncompiled
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.replay.observations import map_parts
 
@@ -26,7 +27,7 @@ class GreedyPolicy(nn.Module):
     def forward(self, observations: Any, state: th.Tensor | None = None) -> Any:
         policy, space = self.policy, self.policy.action_space
         if state is not None:
-            indices, state = policy.act(observations, state, noisy=False)
+            indices, _, state = policy.act(observations, state, noisy=False)
             return indices + int(space.start), state
         actions = policy._predict(observations, deterministic=True)
         if not isinstance(space, spaces.Box):
@@ -42,7 +43,7 @@ def export_policy(model: BaseAlgorithm) -> th.export.ExportedProgram:
     It maps ``observations`` to actions. A recurrent one also takes and gives a ``state`` of (batch, 2, LSTM size),
     which is zero at an episode's start.
     """
-    plain = getattr(model.policy, "_orig_mod", model.policy)  # inside torch.compile
+    plain = uncompiled(model.policy)
     policy = cloudpickle.loads(cloudpickle.dumps(plain)).cpu()  # deepcopy refuses what training leaves behind
     policy.set_training_mode(False)
     space: Any = getattr(policy, "stored_space", model.observation_space)

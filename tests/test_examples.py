@@ -32,6 +32,11 @@ def test_the_first_agent_balances(example):
     assert example("first_agent.py")[0] > 100
 
 
+@pytest.mark.parametrize("name", ["own_head.py", "own_exploration.py"])
+def test_an_agent_with_a_users_own_part_balances(example, name):
+    assert example(name)[0] > 100
+
+
 def test_the_masked_agent_wins_at_nim(example):
     assert example("masked_environment.py")[0] == 1
 

@@ -28,7 +28,7 @@ class AdaptiveAlgorithm(BaseAlgorithm):
 
     env: Any
     _needs_masks = False
-    _has_probed = False
+    _has_probed = _awaits_masks = False
     _counter: CountEpisodes | None = None
 
     def __init__(self, policy: Any, env: GymEnv | str | None, *args: Any, **kwargs: Any) -> None:
@@ -117,7 +117,7 @@ class AdaptiveAlgorithm(BaseAlgorithm):
             for evaluator in _evaluators(callback):
                 evaluator.eval_env = self.adapt_env(evaluator.eval_env)
         callback = super()._init_callback(callback, progress_bar)
-        if getattr(self, "exploration_decay", None) != "reward" or is_monitored(self.env, if_unknown=False):
+        if getattr(self, "exploration_decay", None) != "reward" or is_monitored(self.env):
             return callback
         self._counter = self._counter or CountEpisodes(self.n_envs)
         callbacks = CallbackList([self._counter, callback])

@@ -161,6 +161,8 @@ class Inputs(th.nn.Module):
         self.reshapes = th.nn.ModuleList(Reshape(own[key], parts[key]) for key in self.reshaped)
 
     def forward(self, observations: Any) -> Any:
+        if not (self.as_dict or self.reshaped or isinstance(observations, dict)):
+            return observations
         given = parts_of(observations)
         parts = {key: given[key] for key in self.keys}
         for i, key in enumerate(self.reshaped):

@@ -27,12 +27,12 @@ def has_attr(env: VecEnv, name: str) -> bool:
         return False
 
 
-def is_monitored(env: VecEnv, if_unknown: bool = True) -> bool:
+def is_monitored(env: VecEnv) -> bool:
     """Whether infos hold the return of each episode that ends."""
     try:
         return is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))
     except UNSUPPORTED:
-        return if_unknown
+        return False
 
 
 class CountEpisodes(BaseCallback):

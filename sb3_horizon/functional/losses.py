@@ -22,6 +22,6 @@ def quantile_loss(quantiles: th.Tensor, target: th.Tensor, levels: th.Tensor | N
     errors = target.detach().unsqueeze(1) - fixed.unsqueeze(2)  # (batch, quantiles, samples)
     slopes = errors.clamp(-1, 1)  # Huber's loss is slope * (error - slope / 2)
     errors.sub_(slopes, alpha=0.5)
-    pulls = slopes.addcmul_(slopes.abs(), 2 * levels.unsqueeze(-1) - 1)  # twice the slope, weighted by its side
-    gradient = -pulls.mean(dim=2)
-    return (pulls.mul_(errors).mean(dim=2) + gradient * (quantiles - fixed)).sum(dim=1) / 2
+    gradients = slopes.addcmul_(slopes.abs(), 2 * levels.unsqueeze(-1) - 1)  # twice the slope, weighted by its side
+    gradient = -gradients.mean(dim=2)
+    return (gradients.mul_(errors).mean(dim=2) + gradient * (quantiles - fixed)).sum(dim=1) / 2

@@ -9,24 +9,25 @@ from torch.nn import functional as F
 from sb3_horizon.functional.losses import categorical_loss, quantile_loss
 from sb3_horizon.functional.projection import locate, locate_evenly, project
 from sb3_horizon.functional.returns import bellman, rescale, unrescale
-from sb3_horizon.networks.shortcuts import buffer
 
 # Until a reward has been seen, a support that fits itself spans next to nothing, so that any reward outgrows it.
 UNFITTED_BOUND = 1e-12
+Bounds = tuple[float, float] | None
 
 
 class ValueHead(nn.Module, ABC):
     """Owns the expectation and the loss of one way to represent returns.
 
-    :param n_outputs: the numbers that describe one action's return
+    :param n_atoms: the numbers that describe one action's return, unless a subclass sets ``n_outputs`` otherwise
     :param value_rescaling: whether returns are represented on a square-root scale
+    :param bounds: the learner's ``v_min`` and ``v_max``, if it has them
     """
 
-    survives_rounding = False  # whether outputs in bfloat16 still tell close values apart
+    tolerates_bfloat16 = False  # whether outputs in bfloat16 still tell close values apart
 
-    def __init__(self, n_outputs: int, value_rescaling: bool) -> None:
+    def __init__(self, n_atoms: int, value_rescaling: bool = False, bounds: Bounds = None) -> None:
         super().__init__()
-        self.n_outputs = n_outputs
+        self.n_outputs = n_atoms
         self.value_rescaling = value_rescaling
 
     @abstractmethod
@@ -82,6 +83,9 @@ class QuantileHead(ValueHead):
 class ImplicitQuantileHead(QuantileHead):
     """Quantiles at any levels, as in IQN. The second half of its outputs is those levels."""
 
+    def __init__(self, n_atoms: int, value_rescaling: bool = False, bounds: Bounds = None) -> None:
+        super().__init__(2 * n_atoms, value_rescaling)
+
     def quantiles(self, outputs: th.Tensor) -> th.Tensor:
         return self.decode(outputs.chunk(2, dim=-1)[0])
 
@@ -96,7 +100,7 @@ class ImplicitQuantileHead(QuantileHead):
 class ScalarHead(QuantileHead):
     """One number under the Huber loss, as in DQN."""
 
-    def __init__(self, value_rescaling: bool) -> None:
+    def __init__(self, n_atoms: int = 1, value_rescaling: bool = False, bounds: Bounds = None) -> None:
         super().__init__(1, value_rescaling)
 
     def expectation(self, outputs: th.Tensor) -> th.Tensor:
@@ -109,14 +113,14 @@ class ScalarHead(QuantileHead):
 class CategoricalHead(ValueHead):
     """Logits over a support of atoms, as in C51. The atoms are evenly spaced, after rescaling if that is on.
 
-    :param bounds: the first and the last atom, or None for a support that is yet to be fitted
+    Without ``bounds``, the learner fits the support to the returns.
     """
 
-    survives_rounding = True  # logits are small, however large the values
-    atoms: th.Tensor = buffer()
+    tolerates_bfloat16 = True  # logits are small, however large the values
+    atoms: th.Tensor
 
-    def __init__(self, n_outputs: int, value_rescaling: bool, bounds: tuple[float, float] | None) -> None:
-        super().__init__(n_outputs, value_rescaling)
+    def __init__(self, n_atoms: int, value_rescaling: bool = False, bounds: Bounds = None) -> None:
+        super().__init__(n_atoms, value_rescaling)
         self.register_buffer("atoms", self.spread_atoms(*bounds or (-UNFITTED_BOUND, UNFITTED_BOUND)))
 
     def spread_atoms(self, low: float, high: float) -> th.Tensor:
@@ -143,17 +147,20 @@ class CategoricalHead(ValueHead):
         return ((target - outputs.softmax(dim=1)) @ ranks).abs_()
 
 
-def make_head(
-    distribution: str, n_atoms: int, value_rescaling: bool, bounds: tuple[float, float] | None = None
-) -> ValueHead:
-    """Build the head that a learner's ``distribution`` names."""
-    match distribution:
-        case "scalar":
-            return ScalarHead(value_rescaling)
-        case "categorical":
-            return CategoricalHead(n_atoms, value_rescaling, bounds)
-        case "quantile":
-            return QuantileHead(n_atoms, value_rescaling)
-        case "implicit":
-            return ImplicitQuantileHead(2 * n_atoms, value_rescaling)
-    raise ValueError(f"distribution must be 'scalar', 'categorical', 'quantile' or 'implicit', not {distribution!r}")
+HEADS = {
+    "scalar": ScalarHead,
+    "categorical": CategoricalHead,
+    "quantile": QuantileHead,
+    "implicit": ImplicitQuantileHead,
+}
+
+
+def head_class(distribution: str | type[ValueHead]) -> type[ValueHead]:
+    """The head that a learner's ``distribution`` stands for."""
+    found = HEADS.get(distribution) if isinstance(distribution, str) else distribution
+    if not (isinstance(found, type) and issubclass(found, ValueHead)):
+        raise ValueError(
+            "distribution must be 'scalar', 'categorical', 'quantile' or 'implicit', or a subclass of ValueHead, "
+            f"not {distribution!r}"
+        )
+    return found

@@ -25,7 +25,7 @@ class ImplicitStreams(Streams):
         self.embedding = Linear(N_COSINES, features_dim)  # which, unlike nn.Linear, is never made noisy
         self.register_buffer("frequencies", th.pi * th.arange(N_COSINES), persistent=False)
 
-    def forward(self, features: th.Tensor) -> th.Tensor:
+    def forward(self, features: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
         if self.training:
             levels = th.rand(features.size(0), self.n_levels, device=features.device)
         else:
@@ -34,7 +34,5 @@ class ImplicitStreams(Streams):
         gains = self.embedding(cosines).relu()
         scaled = features.unsqueeze(1) * (gains.unsqueeze(2) if features.dim() == 3 else gains)
         quantiles = super().forward(scaled.flatten(0, 1)).view(features.size(0), self.n_levels, -1).transpose(1, 2)
-        return th.cat((quantiles, levels.unsqueeze(1).expand_as(quantiles)), dim=2)
-
-    def at(self, features: th.Tensor, actions: th.Tensor) -> th.Tensor:
-        return take_actions(self(features), actions)
+        outputs = th.cat((quantiles, levels.unsqueeze(1).expand_as(quantiles)), dim=2)
+        return outputs if actions is None else take_actions(outputs, actions)

@@ -4,7 +4,6 @@ import torch as th
 from torch import nn
 
 from sb3_horizon.networks.noisy import current_parameters
-from sb3_horizon.networks.shortcuts import call, child
 
 MAX_FORGET_BIAS = 4.0  # units start out with memories of 2 to about 50 steps
 
@@ -19,8 +18,6 @@ class LSTMCore(nn.Module):
     :param bypass: whether the torso's features are passed on beside the LSTM's output. With features per action,
         (batch, actions, features), they have to be: the LSTM sees their mean.
     """
-
-    gates: nn.Linear = child()
 
     def __init__(self, features_dim: int, hidden_size: int, bypass: bool) -> None:
         super().__init__()
@@ -40,11 +37,11 @@ class LSTMCore(nn.Module):
     def forward(self, features: th.Tensor, state: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         """Take one step. Unlike :meth:`unroll`, this allows each row its own noise."""
         hidden, cell = state.unbind(1)
-        gates = call(self.gates, th.cat((self._pool(features), hidden), dim=1)).view(-1, 4, self.hidden_size)
-        admit, keep, _, emit = gates.sigmoid().unbind(1)
-        cell = th.addcmul(keep * cell, admit, gates[:, 2].tanh())
-        hidden = emit * cell.tanh()
-        return self._join(hidden, features), th.stack((hidden, cell), dim=1)
+        gates = self.gates(th.cat((self.pool(features), hidden), dim=1)).view(-1, 4, self.hidden_size)
+        input_gate, forget_gate, _, output_gate = gates.sigmoid().unbind(1)
+        cell = th.addcmul(forget_gate * cell, input_gate, gates[:, 2].tanh())
+        hidden = output_gate * cell.tanh()
+        return self.join(hidden, features), th.stack((hidden, cell), dim=1)
 
     def fused_weights(self) -> list[th.Tensor]:
         """The gates' current weights, noise included, as torch's fused kernel takes them."""
@@ -52,21 +49,14 @@ class LSTMCore(nn.Module):
         halves = weight.split([self.features_dim, self.hidden_size], dim=1)
         return [*(half.contiguous() for half in halves), bias, th.zeros_like(bias)]
 
-    def unroll(
-        self, weights: list[th.Tensor], features: th.Tensor, cells: th.Tensor, n_steps: int, state: th.Tensor
-    ) -> tuple[th.Tensor, th.Tensor]:
-        """Run sequences through torch's fused kernel. Padding exists only in here, after each sequence's end.
+    def unroll(self, weights: list[th.Tensor], inputs: th.Tensor, state: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
+        """Run pooled features, (time, batch, features), through torch's fused kernel.
 
         :param weights: from :meth:`fused_weights`
-        :param features: (rows, features), the steps of all sequences, in any order
-        :param cells: (rows,), each row's place in a flattened grid of (n_steps, sequences)
-        :param n_steps: the length of the longest sequence
-        :param state: the state before each sequence
-        :return: an output for each row, and the state after ``n_steps`` steps
+        :return: the outputs, (time, batch, hidden_size), and the last state
         """
-        grid = features.new_zeros(n_steps * len(state), self.features_dim).index_copy_(0, cells, self._pool(features))
         outputs, hidden, cell = th.lstm(
-            grid.view(n_steps, len(state), -1),
+            inputs,
             state.transpose(0, 1).contiguous().chunk(2),
             weights,
             has_biases=True,
@@ -76,14 +66,14 @@ class LSTMCore(nn.Module):
             bidirectional=False,
             batch_first=False,
         )
-        outputs = outputs.flatten(0, 1).index_select(0, cells)
-        return self._join(outputs, features), th.stack((hidden[0], cell[0]), dim=1)
+        return outputs, th.stack((hidden[0], cell[0]), dim=1)
 
     @staticmethod
-    def _pool(features: th.Tensor) -> th.Tensor:
+    def pool(features: th.Tensor) -> th.Tensor:
         return features.mean(dim=1) if features.dim() == 3 else features
 
-    def _join(self, outputs: th.Tensor, features: th.Tensor) -> th.Tensor:
+    def join(self, outputs: th.Tensor, features: th.Tensor) -> th.Tensor:
+        """What the head sees: the LSTM's outputs, with any features that bypass it."""
         if features.dim() == 3:
             outputs = outputs.unsqueeze(1).expand(-1, features.shape[1], -1)
         return th.cat((outputs, features), dim=-1) if self.bypass else outputs

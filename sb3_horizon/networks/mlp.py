@@ -1,16 +1,10 @@
 """Stacks of linear layers."""
 
 import itertools
-from collections.abc import Iterable
 
 from torch import nn
 
 from sb3_horizon.networks.norms import normalized
-from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers
-
-
-def in_place(layers: Iterable[nn.Module]) -> list[nn.Module]:
-    return [InPlaceReLU(inplace=True) if type(layer) is nn.ReLU else layer for layer in layers]
 
 
 def mlp(
@@ -20,13 +14,13 @@ def mlp(
     n_outputs: int = 0,
     norm: str | None = None,
     dropout: float = 0.0,
-) -> Layers:
+) -> nn.Sequential:
     """Hidden layers, each with its norm, activation and dropout, then a linear layer if there are ``n_outputs``."""
     sizes, layers = [n_inputs, *hidden_sizes], []
     for size, next_size in itertools.pairwise(sizes):
         # Dropout shares the activation's place, so that saved weights have the same names with it and without.
-        activation = Layers(activation_fn(), nn.Dropout(dropout)) if dropout else activation_fn()
+        activation = nn.Sequential(activation_fn(), nn.Dropout(dropout)) if dropout else activation_fn()
         layers += [*normalized(nn.Linear(size, next_size), norm), activation]
     if n_outputs:
         layers.append(nn.Linear(sizes[-1], n_outputs))
-    return Layers(*in_place(layers))
+    return nn.Sequential(*layers)

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch as th
-from stable_baselines3.common.torch_layers import NatureCNN
+from stable_baselines3.common.torch_layers import FlattenExtractor, NatureCNN
 from torch import nn
 
 from sb3_horizon.networks.convolutions import PLAIN_LAYERS, Convolutions
 from sb3_horizon.networks.linear import Linear
 from sb3_horizon.networks.noisy import NoisyLinear
-from sb3_horizon.networks.shortcuts import Flattener, InPlaceReLU, Layers
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.networks.torsos import NatureConvolutions
 
 # Modules that do the same in both modes. Switching a small network costs as much as running it.
-MODELESS = {Linear, NoisyLinear, InPlaceReLU, nn.Flatten, Flattener, Layers, Convolutions, nn.ModuleList, Streams}
+MODELESS = {Linear, NoisyLinear, nn.LayerNorm, nn.Flatten, FlattenExtractor, Convolutions, nn.ModuleList, Streams}
 MODELESS |= {nn.Sequential, NatureCNN, NatureConvolutions}
 
 

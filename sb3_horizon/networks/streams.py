@@ -5,7 +5,6 @@ from torch import nn
 
 from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.networks.mlp import mlp
-from sb3_horizon.networks.shortcuts import buffer, call, child
 
 
 class Streams(nn.Module):
@@ -22,8 +21,7 @@ class Streams(nn.Module):
     :param dropout: theirs too
     """
 
-    streams: nn.ModuleList = child()
-    baseline: th.Tensor = buffer()
+    baseline: th.Tensor
 
     def __init__(
         self,
@@ -53,15 +51,10 @@ class Streams(nn.Module):
         weights = [advantage, value] * n_actions if per_action else [advantage] * n_actions + [value]
         self.register_buffer("baseline", th.tensor(weights).unsqueeze(1), persistent=False)
 
-    def forward(self, features: th.Tensor) -> th.Tensor:
-        return self.read(self._run(features))
-
-    def at(self, features: th.Tensor, actions: th.Tensor) -> th.Tensor:
-        """One action's outputs in each row, (batch, n_outputs), with a gradient that takes fewer steps."""
-        return self.read(self._run(features), actions)
-
-    def read(self, results: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
-        """Turn what the streams gave into all actions' outputs, or into those of one given action in each row."""
+    def forward(self, features: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
+        """All actions' outputs, or (batch, n_outputs) for one given action in each row."""
+        parts = [stream(features) for stream in self.streams]
+        results = parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)
         rows = results.view(results.size(0), -1, self.n_outputs)
         if not self.dueling:
             return rows if actions is None else take_actions(rows, actions)
@@ -71,10 +64,6 @@ class Streams(nn.Module):
         own_rows = (2 * actions if self.per_action else actions).view(-1, 1, 1)
         weights = self.baseline.expand(own_rows.size(0), -1, 1).scatter(1, own_rows, 1 - 1 / self.n_actions)
         return (weights * rows).sum(1)
-
-    def _run(self, features: th.Tensor) -> th.Tensor:
-        parts = [call(stream, features) for stream in self.streams]
-        return parts[0] if len(parts) == 1 else th.cat(parts, dim=-1)
 
     @property
     def last_layers(self) -> list[nn.Linear]:

@@ -9,7 +9,6 @@ from torch import nn
 from sb3_horizon.envs.spaces import merged_stack, parts_of
 from sb3_horizon.networks.convolutions import Convolutions
 from sb3_horizon.networks.impala import ImpalaCNN
-from sb3_horizon.networks.mlp import in_place
 
 NATURE_MIN_SIDE = 36  # the three convolutions leave nothing of a smaller image
 
@@ -40,7 +39,7 @@ class NatureConvolutions(NatureCNN):
         super().__init__(observation_space, features_dim=1, normalized_image=normalized_image)
         self._features_dim = next(layer for layer in self.linear if isinstance(layer, nn.Linear)).in_features
         self.linear = nn.Sequential()
-        self.cnn = Convolutions(*in_place(self.cnn))
+        self.cnn = Convolutions(*self.cnn)
 
 
 SINGLE_ARRAY_EXTRACTORS = (FlattenExtractor, NatureCNN, NatureConvolutions, ImpalaCNN)

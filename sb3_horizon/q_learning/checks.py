@@ -6,12 +6,12 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import TrainFreq
 
+from sb3_horizon.backends.precision import PRECISIONS
 from sb3_horizon.checks import check_common_arguments, check_number, check_ranges
 from sb3_horizon.envs.masks import check_mask_stacking
-from sb3_horizon.envs.vec_envs import is_monitored
+from sb3_horizon.exploration.schedules import DECAYS
+from sb3_horizon.networks.heads import CategoricalHead, head_class
 from sb3_horizon.networks.norms import NORMS
-from sb3_horizon.networks.precision import PRECISIONS
-from sb3_horizon.q_learning.exploration import DECAYS
 from sb3_horizon.rnd import novelty
 
 # Inclusive ranges. None is allowed for those whose default it is.
@@ -40,7 +40,6 @@ RANGES = {
     "dropout": (0, 1),
     "tau": (0, 1),
     "gamma": (0, 1),
-    "priority_beta": (0, 1),
     "exploration_initial_eps": (0, 1),
     "exploration_final_eps": (0, 1),
 }
@@ -77,9 +76,18 @@ def check_arguments(model: Any) -> None:
         raise ValueError("Give both v_min and v_max for a fixed support, or neither for one that fits itself.")
     if model.v_min is not None and not -math.inf < model.v_min < model.v_max < math.inf:
         raise ValueError(f"v_min={model.v_min} must be finite and below v_max={model.v_max}")
-    if model.distribution == "categorical" and model.n_atoms < 2:
+    if issubclass(head_class(model.distribution), CategoricalHead) and model.n_atoms < 2:
         raise ValueError("A categorical head needs n_atoms of at least 2.")
+    if not callable(model.priority_beta):
+        check_ranges(model, {"priority_beta": (0, 1)})
     _check_decay(model)
+    if not (
+        model.exploration_rule is None
+        or (callable(model.exploration_rule) and not isinstance(model.exploration_rule, type))
+    ):
+        raise ValueError(f"exploration_rule must be a function or a callable object, not {model.exploration_rule!r}")
+    if model.torch_compile not in (True, False, "auto"):
+        raise ValueError(f"torch_compile must be True, False or 'auto', not {model.torch_compile!r}")
     if model.norm not in ("auto", *NORMS):
         raise ValueError(f"norm must be 'auto' or one of {NORMS}, not {model.norm!r}")
     if model.norm == "batch" and model.batch_size == 1:
@@ -98,10 +106,10 @@ def check_arguments(model: Any) -> None:
 
 def _check_decay(model: Any) -> None:
     decay, returns = model.exploration_decay, model.exploration_returns
-    if not isinstance(decay, str):
+    if not (isinstance(decay, str) or callable(decay)):
         check_ranges(model, {"exploration_decay": (0, math.inf)})
-    elif decay not in DECAYS:
-        raise ValueError(f"exploration_decay must be one of {DECAYS}, or a rate, not {decay!r}")
+    elif isinstance(decay, str) and decay not in DECAYS:
+        raise ValueError(f"exploration_decay must be one of {DECAYS}, a schedule or a rate, not {decay!r}")
     if (decay == "reward") != (returns is not None):
         raise ValueError("exploration_decay='reward' and exploration_returns=(first, last) go together.")
     if returns is None:
@@ -110,5 +118,3 @@ def _check_decay(model: Any) -> None:
         raise ValueError(f"exploration_returns must be two returns, the first and the last, not {returns!r}")
     first = check_number("The first of exploration_returns", returns[0], -math.inf, math.inf)
     model.exploration_returns = [first, check_number("The last of exploration_returns", returns[1], first, math.inf)]
-    if model.env is not None and not is_monitored(model.env):
-        raise ValueError("exploration_decay='reward' reads episodes' returns. Wrap the environment in VecMonitor.")

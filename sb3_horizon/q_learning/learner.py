@@ -1,39 +1,71 @@
-"""The one Q-learner."""
+"""The one Q-learner: its arguments, and SB3's loop over an actor, a replay and an update."""
 
 import math
 import pkgutil
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from contextlib import ExitStack
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.type_aliases import (
+    GymEnv,
+    MaybeCallback,
+    RolloutReturn,
+    Schedule,
+    TrainFreq,
+    TrainFrequencyUnit,
+)
+from stable_baselines3.common.utils import should_collect_more_steps
+from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_horizon.backends.modules import uncompiled
+from sb3_horizon.backends.precision import gains_from_bfloat16
+from sb3_horizon.backends.steps import Backend
+from sb3_horizon.checks import check_budget, check_finite, check_number
+from sb3_horizon.devices import runs_asynchronously
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
+from sb3_horizon.exploration.bonus import BonusSchedule, bonuses
+from sb3_horizon.exploration.rules import ExplorationRule
+from sb3_horizon.exploration.schedules import Decay, RewardDecay, epsilon_schedule
 from sb3_horizon.functional.munchausen import Munchausen
+from sb3_horizon.interrupts import Interrupts
 from sb3_horizon.memory import keep_freed_memory
-from sb3_horizon.networks.blas import OneBlasThread
-from sb3_horizon.networks.heads import CategoricalHead
-from sb3_horizon.networks.precision import uses_bfloat16
+from sb3_horizon.networks.heads import CategoricalHead, ValueHead
+from sb3_horizon.q_learning.actor import Actor, Exploration
+from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
+from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
 from sb3_horizon.q_learning.checks import check_arguments
-from sb3_horizon.q_learning.collection import Collector
-from sb3_horizon.q_learning.exploration import Decay, RewardDecay, StepDecay, epsilon_schedule
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
+from sb3_horizon.q_learning.running import choose_backend
+from sb3_horizon.q_learning.storage import adopt_replay, load_replay, make_replay, save_replay
 from sb3_horizon.q_learning.support import SupportFitter
+from sb3_horizon.q_learning.trainer import Trainer
+from sb3_horizon.q_learning.transitions import read_step
 from sb3_horizon.q_learning.update import Update
+from sb3_horizon.replay import state as replay_state
+from sb3_horizon.replay.buffer import Replay
+from sb3_horizon.replay.normalization import Normalization
+from sb3_horizon.replay.observations import map_parts
+from sb3_horizon.replay.sampling import Sampling
 from sb3_horizon.replay.symmetry import Symmetry, Views
 from sb3_horizon.rnd.novelty import make_novelty
 from sb3_horizon.rnd.stacking import Stacks
+from sb3_horizon.saving.files import Target
+from sb3_horizon.saving.models import Resumable
 
 NOVELTY_STATE = ["novelty", "novelty.optimizer"]
+NO_STEP_LIMIT = 2**62
 
 
-class QLearner(AdaptiveAlgorithm, Collector):
+class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     """Deep Q-learning with a switch for each of Rainbow's parts and for memory. With its defaults it is SB3's DQN.
 
     :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy``, ``ImpalaPolicy`` or a subclass
@@ -42,7 +74,7 @@ class QLearner(AdaptiveAlgorithm, Collector):
     :param learning_rate: a number, or a function of the progress that remains (from 1 to 0)
     :param buffer_size: the transitions that replay holds
     :param learning_starts: the transitions to collect, with random legal actions, before learning
-    :param batch_size: the trained transitions in an update. Sequences are drawn whole until they hold that many.
+    :param batch_size: the trained transitions in an update. With sequences, short episodes leave some unused.
     :param tau: the share of the way that a target update goes: 1 for a hard copy, less for Polyak averaging
     :param gamma: the discount
     :param train_freq: the steps of the ``VecEnv`` between rounds of updates, or a pair such as ``(1, "episode")``
@@ -67,24 +99,28 @@ class QLearner(AdaptiveAlgorithm, Collector):
     :param noisy: whether the head's linear layers carry learnt noise
     :param noisy_torso: with ``noisy``, whether all other linear layers do too, the LSTM's gates included
     :param noise_std: the starting scale of that noise
-    :param distribution: the value head: ``"scalar"``, ``"categorical"``, ``"quantile"`` or ``"implicit"`` (IQN)
+    :param distribution: the value head: ``"scalar"``, ``"categorical"``, ``"quantile"``, ``"implicit"`` (IQN), or a
+        subclass of ``ValueHead``
     :param n_atoms: the number of atoms, or of quantiles
     :param v_min: the first atom of a fixed support. Without it and ``v_max``, the support fits itself to the returns.
     :param v_max: the last atom of a fixed support
     :param value_rescaling: whether the head represents returns on a square-root scale. Q-values keep their units.
     :param prioritized_replay: whether replay favours transitions with large errors
     :param priority_alpha: the power that errors are raised to
-    :param priority_beta: the exponent of the importance weights at the start. It rises to 1 over the run.
+    :param priority_beta: the exponent of the importance weights at the start, which rises to 1 over the run. Or a
+        function of the progress that remains.
     :param kl_priorities: whether a categorical head's error is its KL loss, rather than the TD error of its mean
     :param recurrent: whether an LSTM follows the torso
     :param sequence_length: the steps in a sampled sequence, burn-in included
     :param burn_in: the leading steps of a sequence that only warm its state
     :param symmetries: symmetries that replay applies at random, or the import path of a list of them
     :param exploration_decay: ``"linear"``, ``"exponential"`` or ``"sinusoidal"`` over ``exploration_fraction``;
-        ``"reward"``; or a rate for each transition, at which epsilon falls exponentially whatever the budget
+        ``"reward"``; a rate for each transition, at which epsilon falls exponentially whatever the budget; or a
+        function that gives epsilon from the progress that remains
     :param exploration_returns: for ``"reward"``, the returns that earn epsilon's first and its last step down
     :param exploration_spread: the environments' epsilons range from the schedule's down to its power of 1 plus this
     :param exploration_hold: the most steps that a random action is held for
+    :param exploration_rule: a function of ``(values, legal, epsilon)`` that chooses actions, in place of epsilon-greedy
     :param munchausen: whether targets are Munchausen's: soft, and with the log-policy added to the reward
     :param munchausen_alpha: the weight of that log-policy
     :param munchausen_tau: the soft policy's temperature, in the units of the reward
@@ -102,7 +138,9 @@ class QLearner(AdaptiveAlgorithm, Collector):
     :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16
         under a categorical head, on processors that have instructions for it. Weights, losses, targets and
         ``predict`` are always float32.
-    :param torch_compile: whether ``torch.compile`` fuses the loss and its gradient. It needs a C++ compiler.
+    :param torch_compile: whether acting and updating are each compiled whole, which takes a C++ compiler and about a
+        minute. ``"auto"`` compiles long runs on the CPU, unless the policy has code of your own.
+    :param cuda_graphs: whether they are captured as CUDA graphs. It has no effect on other devices.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -114,7 +152,19 @@ class QLearner(AdaptiveAlgorithm, Collector):
     }
     family = "QLearner"
     _implied_arguments: ClassVar[dict[str, Any]] = {"norm": None, "_merges_stacks": False}
+    policy: QPolicy
+    action_space: spaces.Discrete
+    _last_obs: Any
+    _last_original_obs: Any
+    replay_buffer: Replay | None  # type: ignore[assignment]
+    _episode_attributes = (*Resumable._episode_attributes, "_actor.states", "_actor.holds")
     _stacks: dict[str, Stacks] | None = None
+    _total_episodes: int | None = None
+    _step_unfinished = False  # the environments have been given actions, and the outcome is not in replay
+    _collected = (0, 0)  # the steps and episodes of a rollout that was stopped
+    _next_capacity_check = math.inf  # a size of replay
+    _overlaps = False  # whether the environments step while the device updates
+    _next_actions: np.ndarray | None = None  # chosen before that update
 
     def __init__(
         self,
@@ -150,23 +200,24 @@ class QLearner(AdaptiveAlgorithm, Collector):
         noisy: bool = False,
         noisy_torso: bool = False,
         noise_std: float = 0.5,
-        distribution: str = "scalar",
+        distribution: str | type[ValueHead] = "scalar",
         n_atoms: int = 51,
         v_min: float | None = None,
         v_max: float | None = None,
         value_rescaling: bool = False,
         prioritized_replay: bool = False,
         priority_alpha: float = 0.5,
-        priority_beta: float = 0.4,
+        priority_beta: float | Schedule = 0.4,
         kl_priorities: bool = False,
         recurrent: bool = False,
         sequence_length: int = 1,
         burn_in: int = 0,
         symmetries: Sequence[Symmetry] | str | None = None,
-        exploration_decay: str | float = "linear",
+        exploration_decay: str | float | Schedule = "linear",
         exploration_returns: tuple[float, float] | None = None,
         exploration_spread: float = 0.0,
         exploration_hold: int = 1,
+        exploration_rule: ExplorationRule | None = None,
         munchausen: bool = False,
         munchausen_alpha: float = 0.9,
         munchausen_tau: float = 0.03,
@@ -181,7 +232,8 @@ class QLearner(AdaptiveAlgorithm, Collector):
         rnd_batch_share: float = 0.25,
         rnd_warm_up: int = 1024,
         precision: str = "auto",
-        torch_compile: bool = False,
+        torch_compile: bool | Literal["auto"] = "auto",
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__(
             policy,
@@ -234,6 +286,7 @@ class QLearner(AdaptiveAlgorithm, Collector):
         self.exploration_returns = exploration_returns
         self.exploration_spread = exploration_spread
         self.exploration_hold = exploration_hold
+        self.exploration_rule = exploration_rule
         self.munchausen = munchausen
         self.munchausen_alpha = munchausen_alpha
         self.munchausen_tau = munchausen_tau
@@ -249,6 +302,7 @@ class QLearner(AdaptiveAlgorithm, Collector):
         self.rnd_warm_up = rnd_warm_up
         self.precision = precision
         self.torch_compile = torch_compile
+        self.cuda_graphs = cuda_graphs
         self.exploration_rate = 0.0
         self._rung = 0  # of a decay by reward
         self._n_calls = 0
@@ -268,9 +322,10 @@ class QLearner(AdaptiveAlgorithm, Collector):
             self.exploration_decay,
             self.exploration_returns,
             self.noisy,
+            counts=self,
         )
-        self.beta_schedule = Decay(self.priority_beta, end=1.0, fraction=1.0)
-        self._alpha = self.priority_alpha if self.prioritized_replay else 0.0
+        beta = self.priority_beta
+        self.beta_schedule = beta if callable(beta) else Decay(beta, end=1.0, fraction=1.0)
         symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
         self._views = Views(symmetries or [], int(self.action_space.n), isinstance(self.observation_space, spaces.Dict))
 
@@ -293,19 +348,26 @@ class QLearner(AdaptiveAlgorithm, Collector):
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self._policy_arguments()
         ).to(self.device)
-        self.policy.rounding.enabled = uses_bfloat16(self.precision, self.device, self.q_net.head.survives_rounding)
         self.novelty = make_novelty(self) if self.rnd else None
         head = self.q_net.head
         self._support_fitter = None
         if isinstance(head, CategoricalHead) and parts.bounds is None:
             extra = self._munchausen.extremes(self.policy.n_actions) if self._munchausen else (0, 0)
             self._support_fitter = SupportFitter(self.policy, head, extra)
+        is_faster = head.tolerates_bfloat16 and gains_from_bfloat16(self.device, self.cuda_graphs)
+        self._mixed_precision = is_faster if self.precision == "auto" else self.precision == "bfloat16"
+        self._actor = Actor(self.policy, self._exploration, self._mixed_precision)
+        self._trainer, self._backend, self._interrupts = Trainer(), Backend(), Interrupts()
         self._connect_masks()
 
     def _take_masks(self) -> None:
         super()._take_masks()
         if self.replay_buffer is not None and not self.replay_buffer.size():
-            self.replay_buffer = self._make_replay(self.buffer_size)
+            self.replay_buffer = make_replay(self, self.buffer_size)
+
+    @property
+    def _exploration(self) -> Exploration:
+        return Exploration(self.exploration_rule, self.exploration_spread, self.exploration_hold)
 
     @property
     def _munchausen(self) -> Munchausen | None:
@@ -322,8 +384,6 @@ class QLearner(AdaptiveAlgorithm, Collector):
     def set_random_seed(self, seed: int | None = None) -> None:
         super().set_random_seed(seed)
         self._rng = np.random.default_rng(np.random.randint(2**31) if seed is None else seed)
-        if hasattr(self, "policy"):
-            self.policy.discard_noise()
 
     def predict(
         self,
@@ -338,36 +398,124 @@ class QLearner(AdaptiveAlgorithm, Collector):
         A recurrent model needs ``state`` from its last call, and ``episode_start``, as ``RecurrentPPO`` does.
         ``action_masks`` are as for ``MaskablePPO``.
         """
-        epsilon = 0.0 if deterministic else self.exploration_rate
-        return self.policy.predict(
-            self.policy.with_masks(observation, action_masks), state, episode_start, deterministic, epsilon
-        )
+        epsilon, rule = (0.0, None) if deterministic else (self.exploration_rate, self.exploration_rule)
+        return self.policy.predict(observation, state, episode_start, deterministic, epsilon, action_masks, rule)
+
+    def learn(
+        self,
+        total_timesteps: int | None = None,
+        callback: MaybeCallback = None,
+        log_interval: int = 4,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+        total_episodes: int | None = None,
+    ) -> Self:
+        """Train until either budget is spent. Schedules follow the one that is further along.
+
+        :param total_timesteps: the budget in transitions
+        :param total_episodes: the budget in episodes, over all environments. It defaults to ``n_episodes``.
+
+        The other arguments are SB3's.
+        """
+        budget = self.n_episodes if total_episodes is None else total_episodes
+        if total_timesteps is None and budget is None:
+            raise ValueError("learn() needs a budget: pass total_timesteps or total_episodes.")
+        if budget is not None:
+            budget = check_number("total_episodes", budget, 1, math.inf, is_count=True)
+        self._total_episodes = budget and budget + (0 if reset_num_timesteps else self._episode_num)
+        steps = NO_STEP_LIMIT if total_timesteps is None else check_budget(total_timesteps)
+        name = tb_log_name or type(self).__name__
+        with self._interrupts, ExitStack() as self._during_learn:
+            self._overlaps = runs_asynchronously(self.device)
+            self._during_learn.callback(setattr, self, "_overlaps", False)
+            super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
+            self._finish_updates()
+        return self
+
+    def collect_rollouts(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        train_freq: TrainFreq,
+        replay_buffer: Any,
+        action_noise: ActionNoise | None = None,
+        learning_starts: int = 0,
+        log_interval: int | None = None,
+    ) -> RolloutReturn:
+        """As in SB3, with its local names for callbacks. But a stopped rollout keeps its step, and goes on later."""
+        assert env.num_envs == 1 or train_freq.unit == TrainFrequencyUnit.STEP, "Episodic training takes only one env."
+        self.policy.set_training_mode(False)
+        callback.on_rollout_start()
+        self._review()
+        (num_collected_steps, num_collected_episodes), continue_training = self._collected, True
+        while continue_training and should_collect_more_steps(train_freq, num_collected_steps, num_collected_episodes):
+            actions, buffer_actions = self._sample_action(learning_starts, action_noise, env.num_envs)
+            self._step_unfinished = True
+            new_obs, rewards, dones, infos = env.step(actions)
+            self.num_timesteps += env.num_envs
+            num_collected_steps += 1
+            callback.update_locals(locals())
+            continue_training = callback.on_step()
+
+            self._interrupts.are_barred = True
+            self._update_info_buffer(infos, dones)
+            self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)
+            for _ in range(np.count_nonzero(dones)):
+                num_collected_episodes += 1
+                self._episode_num += 1
+                if log_interval is not None and self._episode_num % log_interval == 0:
+                    self.dump_logs()
+            self._collected = num_collected_steps, num_collected_episodes
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+            self._interrupts.deliver()
+        if continue_training:
+            self._collected = (0, 0)
+            callback.on_rollout_end()
+        return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, bool(continue_training))
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        replay, sampling = self.replay_buffer or self._make_replay(capacity=1), self._sampling()
+        self._finish_updates()
+        self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone
+        self._review()
+        if self._overlaps:  # or acting, and with it the environments, would wait for these updates
+            self._next_actions = self._choose_actions(self.learning_starts)
+        self._update_learning_rate(self.policy.optimizer)
+        replay, sampling, fitter = self.replay_buffer or make_replay(self, 1), self._sampling(), self._support_fitter
         update = Update(
-            self.policy,
+            self._actor.policy,
             self.double_q,
             self.kl_priorities,
             self.max_grad_norm,
-            self.novelty,
-            self.torch_compile,
             self._munchausen,
+            self._mixed_precision,
+            self.novelty,
         )
         beta = self.beta_schedule(self._current_progress_remaining)
-        self._update_learning_rate(self.policy.optimizer)
-        self.policy.set_training_mode(False)  # the update switches it on for the trained steps alone
-        losses = []
-        with OneBlasThread():
-            for _ in range(gradient_steps):
-                if self._support_fitter is not None:
-                    self._support_fitter.review(replay, sampling, batch_size, self._n_updates)
-                losses.append(update(replay, sampling, batch_size, beta))
-                self._n_updates += 1
+        bonus = None if self.novelty is None else BonusSchedule.now(self.novelty, self.intrinsic_coef, self.device)
+        for _ in range(gradient_steps):
+            if fitter is not None and self._n_updates >= fitter.next_review:
+                self._fit_support(fitter, replay, batch_size, bonus)
+            self._trainer.start(update, self._backend, replay, sampling, batch_size, beta, bonus)
+            self._n_updates += 1
+            self._interrupts.deliver()
+        if not self._overlaps:
+            self._finish_updates()
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/loss", math.fsum(losses) / max(len(losses), 1))
         if self.prioritized_replay:
             self.logger.record("train/priority_beta", beta)
+
+    def save_replay_buffer(self, path: Target) -> None:
+        """Save replay with its priorities and recurrent states. The name ends as SB3's does, but it is a zip file."""
+        if self.replay_buffer is None:
+            raise ValueError("There is no replay buffer to save before the first learn().")
+        self._finish_updates()
+        save_replay(self.replay_buffer, path)
+
+    def load_replay_buffer(self, path: Target, truncate_last_traj: bool = True) -> None:
+        """Load what ``save_replay_buffer`` wrote. Its open episodes are always cut off, as by a time limit."""
+        adopt_replay(self, load_replay(path))
 
     def dump_logs(self) -> None:
         if self.num_timesteps > self.learning_starts and self._n_updates > self._n_updates_at_start:
@@ -379,33 +527,144 @@ class QLearner(AdaptiveAlgorithm, Collector):
             self.logger.record("train/v_max", float(head.atoms[-1]))
         super().dump_logs()
 
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        result = super()._setup_learn(*args, **kwargs)
-        if self.num_timesteps == 0:
-            self._rung = 0
-        self.exploration_rate = self._epsilon()
-        self._n_updates_at_start = self._n_updates
+    def _setup_learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        reset_num_timesteps: bool = True,
+        tb_log_name: str = "run",
+        progress_bar: bool = False,
+    ) -> tuple[int, BaseCallback]:
+        if self.replay_buffer is None:  # made only now, so that playing a model costs no memory
+            check_capacity(make_replay(self, capacity=1), self.buffer_size, total_timesteps)
+            self.replay_buffer = make_replay(self, self.buffer_size)
+        if reset_num_timesteps:
+            self._collected, self._rung = (0, 0), 0
+        if self._step_unfinished:  # an exception left the environments somewhere unknown
+            self._last_obs = None
+        resets = reset_num_timesteps or self._last_obs is None
+        # OffPolicyAlgorithm's own version only adds repairs to SB3's buffers.
+        total_timesteps, callback = super(OffPolicyAlgorithm, self)._setup_learn(
+            total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
+        )
+        if resets:
+            self._last_original_obs = self._sampling().normalization.raw_observations(self._last_obs)
+            self._actor.forget()
+            self._step_unfinished = False
+            check_finite("an observation", self._last_obs, self.num_timesteps)
+        if total_timesteps > 0:
+            self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self._n_updates_at_start, self._next_capacity_check = self._n_updates, TRANSITIONS_TO_MEASURE
+        self._next_actions = None
+        if (backend := choose_backend(self)).options != self._backend.options:  # or else keep what is compiled
+            self._backend = backend
+        is_mirrored = self.device.type == "cuda" and not self._sampling().changes_observations
+        self.replay_buffer.mirror_to(self.device if is_mirrored else None)
         keep_freed_memory()
-        return result
+        return total_timesteps, callback
+
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        callback = super()._init_callback(callback, progress_bar)
+        if self._total_episodes is None:
+            return callback
+        callbacks = CallbackList([callback, StopAtEpisode(self._total_episodes)])
+        count_episodes_in_bars(callbacks, self._total_episodes - self._episode_num)
+        callbacks.init_callback(self)
+        return callbacks
+
+    def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
+        episode_progress = self._episode_num / self._total_episodes if self._total_episodes else 0
+        self._current_progress_remaining = max(1.0 - max(num_timesteps / total_timesteps, episode_progress), 0.0)
+
+    def _sampling(self) -> Sampling:
+        normalization = Normalization(self._vec_normalize_env)
+        return Sampling(self.gamma, self.n_steps, self._views, normalization, self._rng, self.device, self.rnd)
+
+    def _review(self) -> None:
+        """Take in whatever a callback has changed."""
+        actor = self._actor
+        actor.policy, actor.exploration = uncompiled(self.policy), self._exploration
+        parts = [actor.policy, actor.policy.optimizer, self.exploration_rule]
+        parts += [] if self.novelty is None else [self.novelty, self.novelty.optimizer]
+        self._backend.review([part for part in parts if part is not None])
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        actions, self._next_actions = self._next_actions, None
+        actions = self._choose_actions(learning_starts) if actions is None else actions
+        start = self.action_space.start
+        return actions + start if start else actions, actions
+
+    def _choose_actions(self, learning_starts: int) -> np.ndarray:
+        rate = None if self.num_timesteps < learning_starts else self.exploration_rate
+        return self._actor.act(self._last_obs, self._last_original_obs, rate, self._sampling(), self._backend)
+
+    def _store_transition(
+        self,
+        replay_buffer: Any,
+        buffer_action: np.ndarray,
+        new_obs: Any,
+        reward: np.ndarray,
+        dones: np.ndarray,
+        infos: list[dict[str, Any]],
+    ) -> None:
+        self._finish_updates()
+        normalization = Normalization(self._vec_normalize_env)
+        bootstraps = self.replay_buffer_kwargs.get("handle_timeout_termination", True)
+        step = read_step(new_obs, reward, dones, infos, normalization, bootstraps, self.num_timesteps)
+        if step.are_lost:
+            replay_buffer.timeline.cut(self.n_envs)  # replay takes a step of all environments, or of none
+        else:
+            replay_buffer.add(
+                self._last_original_obs,
+                buffer_action,
+                step.rewards,
+                step.next_observations,
+                step.terminated,
+                self._last_episode_starts,
+                self._actor.states,
+            )
+        self._actor.advance(step.ended)
+        self._last_obs, self._last_original_obs = new_obs, step.new_observations
+        self._last_episode_starts, self._step_unfinished = np.asarray(dones, bool), False
+        if self.novelty is not None:
+            seen = self._sampling().observe(map_parts(np.ascontiguousarray, step.next_observations), None)
+            self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(seen, self.n_envs).mean()))
+        if replay_buffer.timeline.n_added >= self._next_capacity_check:
+            self._next_capacity_check = 2 * replay_buffer.timeline.n_added
+            to_come = self._total_timesteps - self.num_timesteps
+            check_capacity(replay_buffer, replay_buffer.timeline.capacity, replay_buffer.size() + to_come)
+
+    def _fit_support(self, fitter: SupportFitter, replay: Replay, batch_size: int, bonus: BonusSchedule | None) -> None:
+        self._interrupts.are_barred = True
+        self._trainer.finish()
+        batch, added = replay.sample(batch_size, self._sampling()), None
+        if self.novelty is not None and bonus is not None and batch.outcomes is not None:
+            added = bonuses(self.novelty, batch.outcomes, bonus.weight)
+        fitter.review(replay, self._sampling(), batch, added, self._n_updates)
+        self._interrupts.deliver()
+
+    def _finish_updates(self) -> None:
+        self._trainer.finish()
+        if losses := self._trainer.losses:
+            self.logger.record("train/loss", math.fsum(losses) / len(losses))
+            self.logger.record("train/gradient_norm", self._trainer.gradient_norm)
+            losses.clear()
 
     def _on_step(self) -> None:
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
             self.policy.update_target(self.tau)
-        self.exploration_rate = self._epsilon()
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
-
-    def _epsilon(self) -> float:
-        schedule = self.exploration_schedule
-        if isinstance(schedule, Decay):
-            return schedule(self._current_progress_remaining)
-        return schedule.at(self.num_timesteps) if isinstance(schedule, StepDecay) else schedule.on(self._rung)
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: np.ndarray | None = None) -> None:
         super()._update_info_buffer(infos, dones)
         if isinstance(self.exploration_schedule, RewardDecay):
             for episode in (info["episode"] for info in infos if "episode" in info):
-                self._rung = self.exploration_schedule.climb(self._rung, episode["r"])
+                self.exploration_schedule.end_episode(episode["r"])
 
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: th.device | str = "auto"
@@ -424,21 +683,34 @@ class QLearner(AdaptiveAlgorithm, Collector):
             group.update(decay)  # the saved optimiser's would override the argument
 
     def _run_state(self) -> dict[str, Any]:
-        noise = [network.noise.get_state() for network in (self.q_net, self.q_net_target)]
-        review = self._support_fitter and self._support_fitter.next_review
-        return super()._run_state() | {"sampling": self._rng, "noise": noise, "next_review": review}
+        assert self.replay_buffer is not None
+        self._finish_updates()
+        run = super()._run_state() | {
+            "replay": replay_state.get_state(self.replay_buffer),
+            "collected": self._collected,
+            "sampling": self._rng,
+            "next_review": self._support_fitter and self._support_fitter.next_review,
+        }
+        return run | {"environments": None} if self._step_unfinished else run
 
     def _set_run_state(self, run: dict[str, Any]) -> None:
+        if (capacity := run["replay"]["arguments"]["capacity"]) != self.buffer_size:
+            raise ValueError(f"The run's replay holds {capacity:,} transitions, so buffer_size has to stay at that.")
+        adopt_replay(self, replay_state.from_state(run["replay"]))
         super()._set_run_state(run)
-        self._rng = run["sampling"]
-        for network, stock in zip((self.q_net, self.q_net_target), run["noise"], strict=True):
-            network.noise.set_state(stock)
+        self._collected, self._rng = run["collected"], run["sampling"]
         if self._support_fitter is not None:
             self._support_fitter.next_review = run["next_review"] or 0
 
+    def _budget_left(self) -> dict[str, Any]:
+        episodes = self._total_episodes and self._total_episodes - self._episode_num
+        return super()._budget_left() | {"total_episodes": episodes}
+
     def _excluded_save_params(self) -> list[str]:
-        derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter"]
-        return [*super()._excluded_save_params(), *derived]
+        derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter", "_mixed_precision"]
+        parts = ["_actor", "_trainer", "_backend", "_interrupts"]
+        under_way = ["_collected", "_next_capacity_check", "_overlaps", "_next_actions"]
+        return [*super()._excluded_save_params(), *derived, *parts, *under_way]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer", *(NOVELTY_STATE if self.rnd else [])], []

@@ -1,36 +1,32 @@
 """The Q-network: torso, optional recurrent core, streams and value head."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
+from sb3_horizon.backends.modules import is_users
+from sb3_horizon.backends.precision import is_exact_in_bfloat16
 from sb3_horizon.envs.masks import observed_mask
 from sb3_horizon.envs.spaces import Inputs
 from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
-from sb3_horizon.networks.heads import ValueHead, make_head
+from sb3_horizon.networks.heads import ImplicitQuantileHead, ValueHead, head_class
 from sb3_horizon.networks.implicit import ImplicitStreams
-from sb3_horizon.networks.inputs import is_large_stack, preprocessor, scale_for
+from sb3_horizon.networks.inputs import preprocessor
 from sb3_horizon.networks.linear import Linear, convert_linear_layers
 from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.modes import with_modes
-from sb3_horizon.networks.noisy import Noise, add_noise, current_parameters
-from sb3_horizon.networks.perceptron import is_faster, perceptron, plain_layers
-from sb3_horizon.networks.precision import Rounding, survives_rounding
-from sb3_horizon.networks.shortcuts import Layers, Snapshot, call, child, streamline
+from sb3_horizon.networks.noisy import Noise, add_noise
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.replay.observations import map_parts
-
-KNOWN_PACKAGES = ("sb3_horizon", "stable_baselines3")  # whose extractors leave their input alone
+from sb3_horizon.saving.policies import SavableNetwork
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Parts:
     noisy_torso: bool = False
     noise_std: float = 0.5
     recurrent: bool = False
-    distribution: str = "scalar"
+    distribution: str | type[ValueHead] = "scalar"
     n_atoms: int = 51
     bounds: tuple[float, float] | None = None
     value_rescaling: bool = False
@@ -51,16 +47,11 @@ class Parts:
     weight_decay: float = 0.0
 
 
-class QNetwork(BasePolicy):
+class QNetwork(SavableNetwork, BasePolicy):
     """Calling it gives Q-values, (batch, actions). See :class:`~.policies.QPolicy` for the arguments."""
 
     action_space: spaces.Discrete
-    features_extractor: BaseFeaturesExtractor = child()
-    mlp: Layers = child()
-    core: LSTMCore | None = child()
-    streams: Streams = child()
-    head: ValueHead = child()
-    inputs: Inputs = child()
+    features_extractor: BaseFeaturesExtractor
 
     def __init__(
         self,
@@ -74,7 +65,6 @@ class QNetwork(BasePolicy):
         lstm_hidden_size: int,
         lstm_bypass: bool,
         normalize_images: bool,
-        rounding: Rounding,
         inputs: Inputs | None = None,
     ) -> None:
         super().__init__(observation_space, action_space, normalize_images=normalize_images)
@@ -85,26 +75,24 @@ class QNetwork(BasePolicy):
             "activation_fn": activation_fn,
             "lstm_hidden_size": lstm_hidden_size,
             "lstm_bypass": lstm_bypass,
-            "rounding": rounding,
             "inputs": inputs,
         }
         self.inputs = inputs or Inputs(observation_space)
         observation_space = self.inputs.space
         n_actions = int(action_space.n)
-        self.preprocess = preprocessor(observation_space, normalize_images)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
         self._scores_actions_alone = per_action and hasattr(features_extractor, "at") and not parts.dueling
-        self._is_foreign = type(features_extractor).__module__.partition(".")[0] not in KNOWN_PACKAGES
+        self._may_change_inputs = is_users(features_extractor)
         self._knows_rewards = hasattr(features_extractor, "known_rewards")
 
         self.features_extractor = features_extractor
         self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn, 0, parts.norm, parts.dropout)
         self.core = LSTMCore(width, lstm_hidden_size, lstm_bypass or per_action) if parts.recurrent else None
-        self.head = make_head(parts.distribution, parts.n_atoms, parts.value_rescaling, parts.bounds)
+        self.head = head_class(parts.distribution)(parts.n_atoms, parts.value_rescaling, parts.bounds)
         width = width if self.core is None else self.core.output_dim
-        self.streams = (ImplicitStreams if parts.distribution == "implicit" else Streams)(
+        self.streams = (ImplicitStreams if isinstance(self.head, ImplicitQuantileHead) else Streams)(
             width,
             n_actions,
             self.head.n_outputs,
@@ -119,29 +107,25 @@ class QNetwork(BasePolicy):
             add_noise(self if parts.noisy_torso else self.streams.streams, parts.noise_std)
         convert_linear_layers(self, Linear)
         convert_convolutions(self)
-        streamline(self)
-        # Two faster routes, for as long as nobody changes or watches the modules.
-        self._snapshot = Snapshot(features_extractor, self.mlp, self.streams)
-        is_ours = type(self) is QNetwork and not self._is_foreign
-        only_flattens = is_ours and not (per_action or parts.recurrent or [*features_extractor.parameters()])
-        self._plain_layers = plain_layers(self.mlp, self.streams) if only_flattens else None
-        has_convolutions = is_ours and type(getattr(features_extractor, "cnn", None)) is Convolutions
-        self._convolves_images = has_convolutions and normalize_images and is_image_space(observation_space)
-        self.noise = Noise(self)
+        convolves = isinstance(getattr(features_extractor, "cnn", None), Convolutions) and not self._may_change_inputs
+        self.preprocess = preprocessor(observation_space, normalize_images, convolves)
+        self.noise, self.has_users_code = Noise(self), any(map(is_users, self.modules()))
         for module in self._tolerant_modules():
-            module.rounding = rounding
+            module.is_exact = False
         self.parts_with_modes = with_modes(self.features_extractor, self.mlp, self.streams)
         self.eval()
 
     def _tolerant_modules(self) -> list[Linear | Convolutions]:
         """Those that may work in bfloat16. It would blur the gaps between Q-values, and between real observations."""
-        exact: list[nn.Module] = [] if self.head.survives_rounding else [*self.streams.last_layers]
+        exact: list[nn.Module] = [] if self.head.tolerates_bfloat16 else [*self.streams.last_layers]
         if self.core is not None:
             exact.append(self.core.gates)
-        if not survives_rounding(self.inputs.space):
+        if not is_exact_in_bfloat16(self.inputs.space):
             # Within the extractor, one for an image of bytes is still free to round.
             inner = [part for part in self.features_extractor.modules() if isinstance(part, BaseFeaturesExtractor)]
-            free = [module for part in inner if survives_rounding(part._observation_space) for module in part.modules()]
+            free = [
+                module for part in inner if is_exact_in_bfloat16(part._observation_space) for module in part.modules()
+            ]
             exact += [module for module in self.features_extractor.modules() if module not in free]
             firsts = list(self.mlp)[:1] or [next(stream.children()) for stream in self.streams.streams]
             exact += [module for first in firsts for module in first.modules()]
@@ -151,39 +135,21 @@ class QNetwork(BasePolicy):
 
     def torso(self, observations: PyTorchObs) -> th.Tensor:
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
-        return call(self.mlp, self._extract(observations))
+        return self.mlp(self.features_extractor(self._inputs(observations)))
 
-    def _is_as_built(self) -> bool:
-        return self._snapshot.shows(self.features_extractor, self.mlp, self.streams)
-
-    def _extract(self, observations: Any) -> th.Tensor:
+    def _inputs(self, observations: Any) -> Any:
         observations = self.inputs.forward(observations)
-        if self._convolves_images and is_large_stack(observations) and self._is_as_built():
-            extractor: Any = self.features_extractor
-            return extractor.forward(scale_for(extractor.cnn, observations))
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
-        if not self._is_foreign or th.compiler.is_compiling():
-            return call(self.features_extractor, self.preprocess(observations))
-        # A user's extractor may change its input, and may keep a tensor, which must not come from inference mode.
-        with_gradients = th.is_grad_enabled()
-        with th.inference_mode(False), th.set_grad_enabled(with_gradients):
-            return self.features_extractor(map_parts(th.clone, self.preprocess(observations)))
-
-    def evaluator(self, n_rows: int) -> Callable[[PyTorchObs, th.Tensor | None], th.Tensor]:
-        """:meth:`outputs_at` under the present noise, by the fastest route for so many rows."""
-        layers, streams = self._plain_layers, self.streams
-        if layers is None or not (is_faster(layers, n_rows, self._arguments["rounding"]) and self._is_as_built()):
-            return self.outputs_at
-        parameters = [parameter for layer in layers for parameter in current_parameters(layer)]
-        return lambda observations, actions: streams.read(perceptron(self._extract(observations), parameters), actions)
+        inputs = self.preprocess(observations)
+        return map_parts(th.clone, inputs) if self._may_change_inputs else inputs
 
     def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:
-        """As :meth:`outputs`, without a core. An extractor's ``at`` spares the features of the other actions."""
+        """What the head reads, without a core. An extractor's ``at`` spares the features of the other actions."""
         if actions is None or not self._scores_actions_alone:
-            return self.outputs(self.torso(observations), actions)
-        features = self.features_extractor.at(self.preprocess(self.inputs(observations)), actions)  # type: ignore[operator]
-        return self.outputs(call(self.mlp, features)).squeeze(1)
+            return self.streams(self.torso(observations), actions)
+        features = self.features_extractor.at(self._inputs(observations), actions)  # type: ignore[operator]
+        return self.streams(self.mlp(features)).squeeze(1)
 
     def known_rewards(self, observations: PyTorchObs) -> th.Tensor | None:
         """(batch, actions), from an extractor that knows them. The head then only has the rest of a return to learn."""
@@ -193,20 +159,22 @@ class QNetwork(BasePolicy):
         values = self.head.expectation(outputs)
         return values + self.known_rewards(observations) if self._knows_rewards else values  # type: ignore[operator]
 
-    def outputs(self, features: th.Tensor, actions: th.Tensor | None = None) -> th.Tensor:
-        """What the head reads: (batch, actions, n_outputs), or (batch, n_outputs) for one given action in each row."""
-        return call(self.streams, features) if actions is None else self.streams.at(features, actions)
-
     def step(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
         """Give the Q-values and the next recurrent state. A state of None is the initial one."""
         outputs, state = self.step_outputs(observations, state)
         return self.values(observations, outputs), state
 
     def step_outputs(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor | None]:
-        features = self.torso(observations)
-        if (core := self.core) is not None:
-            features, state = core.forward(features, core.initial_state(features.size(0)) if state is None else state)
-        return call(self.streams, features), state
+        if self.core is None:
+            return self.streams(self.torso(observations)), state
+        features, state = self.remember(observations, state)
+        return self.streams(features), state
+
+    def remember(self, observations: PyTorchObs, state: th.Tensor | None) -> tuple[th.Tensor, th.Tensor]:
+        """One step of the torso and the core."""
+        features, core = self.torso(observations), self.core
+        assert core is not None
+        return core(features, core.initial_state(features.size(0)) if state is None else state)
 
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         return self.step(observations, None)[0]

@@ -1,7 +1,5 @@
 """The Q-learner's policies."""
 
-import random
-from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
@@ -14,13 +12,14 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Combine
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
+from sb3_horizon.backends.autograd import without_gradients
+from sb3_horizon.backends.modules import soft_update
 from sb3_horizon.devices import to_device
 from sb3_horizon.envs.masks import check_mask_space, check_some_legal
 from sb3_horizon.envs.policies import AdaptivePolicy
+from sb3_horizon.exploration.rules import ExplorationRule, epsilon_greedy
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.networks.impala import ImpalaCNN
-from sb3_horizon.networks.precision import Rounding
-from sb3_horizon.networks.shortcuts import child, without_gradients
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
@@ -51,8 +50,8 @@ class QPolicy(AdaptivePolicy):
     """
 
     action_space: spaces.Discrete
-    q_net: QNetwork = child()
-    q_net_target: QNetwork = child()
+    q_net: QNetwork
+    q_net_target: QNetwork
     default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
     default_head_arch: ClassVar[list[int]] = []
 
@@ -107,13 +106,13 @@ class QPolicy(AdaptivePolicy):
             "lstm_bypass": lstm_bypass,
             "normalize_images": normalize_images,
         }
-        self.n_actions = int(action_space.n)
+        self.n_actions, self.is_recurrent = int(action_space.n), parts.recurrent
+        self.state_shape = (2, self.net_args["lstm_hidden_size"])  # of one environment
         check_mask_space(observation_space, action_space)
 
-        self.rounding = Rounding()
         self.q_net, self.q_net_target = self.make_q_net(), self.make_q_net()
         if _addresses(self.q_net) & _addresses(self.q_net_target):  # a module was handed in, such as an encoder
-            self.q_net_target = deepcopy(self.q_net, {id(self.rounding): self.rounding})
+            self.q_net_target = deepcopy(self.q_net)
         self.q_net_target.load_state_dict(self.q_net.state_dict())
         self.q_net_target.requires_grad_(False)
         self.eval()
@@ -127,28 +126,27 @@ class QPolicy(AdaptivePolicy):
         self.optimizer = optimizer_class(self.q_net.parameters(), **options)
 
     def make_q_net(self) -> QNetwork:
-        arguments: dict[str, Any] = self.net_args | {"features_extractor": self.make_features_extractor()}
-        return QNetwork(
-            self.observation_space, self.action_space, rounding=self.rounding, inputs=self.inputs, **arguments
-        )
+        extractor = self.make_features_extractor()
+        return QNetwork(self.observation_space, self.action_space, extractor, inputs=self.inputs, **self.net_args)
 
     def act(
-        self, observations: PyTorchObs, state: th.Tensor | None, noisy: bool, epsilon: float | Sequence[float] = 0.0
-    ) -> tuple[th.Tensor, th.Tensor | None]:
-        """Choose legal actions, counted from 0. Each row has its own noise and its own toss of epsilon."""
-        network, n_rows = self.q_net, count_rows(observations)
-        chances = epsilon if isinstance(epsilon, Sequence) else [epsilon] * n_rows if epsilon > 0 else []
-        explores = [random.random() < chance for chance in chances]
-        if explores and all(explores) and network.core is None:
-            values = th.rand(n_rows, self.n_actions, device=self.device)
-        else:
-            with network.noise.per_row(n_rows) if noisy else nullcontext():
-                values, state = network.step(observations, state)
-            if any(explores):
-                values = th.where(to_device(np.array(explores)[:, None], values.device), th.rand_like(values), values)
+        self,
+        observations: PyTorchObs,
+        state: th.Tensor | None,
+        noisy: bool,
+        epsilon: th.Tensor | None = None,
+        rule: ExplorationRule | None = None,
+    ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
+        """Give actions, counted from 0, the mask that they kept to, and the next state. Each row has its own noise.
+
+        :param epsilon: (batch,), or None for the greedy actions
+        """
+        network = self.q_net
+        with network.noise.per_row(count_rows(observations)) if noisy else nullcontext():
+            values, state = network.step(observations, state)
         legal = self.allowed_actions(observations)
-        check_some_legal(legal)
-        return greedy_actions(values, legal), state
+        actions = greedy_actions(values, legal) if epsilon is None else (rule or epsilon_greedy)(values, legal, epsilon)
+        return actions, legal, state
 
     def predict(
         self,
@@ -158,6 +156,7 @@ class QPolicy(AdaptivePolicy):
         deterministic: bool = False,
         epsilon: float = 0.0,
         action_masks: Any = None,
+        rule: ExplorationRule | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         """Choose actions for an observation or a batch of them.
 
@@ -166,11 +165,15 @@ class QPolicy(AdaptivePolicy):
         :param deterministic: whether to leave out the noise
         :param epsilon: the chance of a random legal action
         :param action_masks: the legal actions, as for sb3-contrib's ``MaskablePPO``
+        :param rule: what to do with epsilon instead
         """
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(self.with_masks(observation, action_masks))
-        with without_gradients():
-            indices, memory = self.act(observations, self.read_state(state, episode_start), not deterministic, epsilon)
+        rates = th.full((count_rows(observations),), float(epsilon), device=self.device) if epsilon or rule else None
+        with without_gradients(self.q_net.has_users_code):
+            memory = self.read_state(state, episode_start)
+            indices, legal, memory = self.act(observations, memory, not deterministic, rates, rule)
+        check_some_legal(legal)
         if memory is not None:
             state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))
         actions = indices.cpu().numpy() + self.action_space.start
@@ -192,23 +195,9 @@ class QPolicy(AdaptivePolicy):
 
     forward = _predict
 
-    @th.no_grad()
     def update_target(self, tau: float) -> None:
         """Move the target's weights a share ``tau`` of the way to the online ones, and copy all statistics."""
-        th._foreach_lerp_(list(self.q_net_target.parameters()), list(self.q_net.parameters()), tau)
-        for target, online in zip(self.q_net_target.modules(), self.q_net.modules(), strict=True):
-            for name, statistic in online._buffers.items():
-                if statistic is not None and name not in online._non_persistent_buffers_set:  # those are constants
-                    target._buffers[name].copy_(statistic)  # type: ignore[union-attr]
-
-    def discard_noise(self) -> None:
-        """Drop the noise that was drawn ahead, which belongs to one seed and one device."""
-        self.q_net.noise.stock.clear()
-        self.q_net_target.noise.stock.clear()
-
-    def _apply(self, *args: Any, **kwargs: Any) -> "QPolicy":
-        self.discard_noise()
-        return super()._apply(*args, **kwargs)
+        soft_update(self.q_net_target, self.q_net, tau)
 
     def set_training_mode(self, mode: bool) -> None:
         if self.q_net.training != mode:

@@ -31,14 +31,16 @@ class SupportFitter:
         self.next_review = 0
 
     @th.no_grad()
-    def review(self, replay: Replay, sampling: Sampling, batch_size: int, n_updates: int) -> None:
-        """Call this before each update. Most calls do nothing."""
-        if n_updates < self.next_review:
-            return
+    def review(
+        self, replay: Replay, sampling: Sampling, batch: Batch, bonuses: th.Tensor | None, n_updates: int
+    ) -> None:
+        """Call this before the update whose number is ``next_review``.
+
+        :param bonuses: those of the batch's rewards, if there are any
+        """
         self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
         low, high = self.head.atoms[[0, -1]].tolist()
-        with self.policy.rounding:
-            lowest, highest = self._needed_bounds(replay, sampling, replay.sample(batch_size, sampling))
+        lowest, highest = self._needed_bounds(replay, sampling, batch, bonuses)
         if lowest < low or highest > high:
             atoms = self.head.spread_atoms(
                 HEADROOM * lowest if lowest < low else low, HEADROOM * highest if highest > high else high
@@ -61,13 +63,15 @@ class SupportFitter:
         for network in networks:
             network.get_buffer("head.atoms").copy_(atoms)
 
-    def _needed_bounds(self, replay: Replay, sampling: Sampling, batch: Batch) -> tuple[float, float]:
+    def _needed_bounds(
+        self, replay: Replay, sampling: Sampling, batch: Batch, bonuses: th.Tensor | None
+    ) -> tuple[float, float]:
         """Cover the returns that were seen, and the Q-values, which foresee returns that time limits cut short."""
         rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])
         lowest_reward, highest_reward = float(rewards.min()) + self.extra[0], float(rewards.max()) + self.extra[1]
-        if batch.bonuses is not None:  # never negative
-            rewards = rewards + float(batch.bonuses.mean())
-            highest_reward += float(batch.bonuses.max())
+        if bonuses is not None:  # never negative
+            rewards = rewards + float(bonuses.mean())
+            highest_reward += float(bonuses.max())
         returns = replay.timeline.discounted_returns(rewards, sampling.gamma)
         values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
         values = values.gather(1, batch.actions.unsqueeze(1))

@@ -1,40 +1,50 @@
-"""What replay hands to the learner."""
+"""What replay hands to the learner. For the same arguments, every batch has the same shapes."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch as th
 from stable_baselines3.common.type_aliases import PyTorchObs
 
 
 class Sequences(NamedTuple):
-    """How a batch's rows join into sequences, for a recurrent network.
+    """How a batch's rows join into a grid of (time, sequences), for a recurrent network.
 
-    The rows are those of ``Batch.observations``, then those of ``Batch.later_observations``. None is padding.
+    The rows are those of ``Batch.observations``, then those of ``Batch.next_observations``. A sequence that ends early
+    is padded with its last row, which comes after all that is read from it.
     """
 
     states: th.Tensor  # (sequences, ...): as stored before each sequence's first step
-    burned: th.Tensor  # the sequences that have a burn-in
-    burn_in_observations: PyTorchObs  # (burn_in * burned, ...), step by step
-    burn_in: int
-    cells: th.Tensor  # (rows,): each row's place in a flattened grid of (n_steps, sequences)
-    n_steps: int
-    bootstrap_rows: th.Tensor  # (steps,): the row that each trained step bootstraps from
+    burn_in_observations: PyTorchObs  # (burn_in * sequences, ...), step by step
+    has_burn_in: th.Tensor  # (sequences,): false for an episode's first, whose state is exact
+    rows: th.Tensor  # (time, sequences): the row in each cell
+    trained_cells: th.Tensor  # (steps,): each trained step's place in the flattened grid
+    bootstrap_cells: th.Tensor  # (steps,): the place that it bootstraps from
+
+    @property
+    def bootstrap_rows(self) -> th.Tensor:
+        return self.rows.take(self.bootstrap_cells)
+
+
+class Outcomes(NamedTuple):
+    """The observations that a batch's rewards came with, for a bonus to be worked out on."""
+
+    observations: PyTorchObs  # (outcomes, ...)
+    windows: th.Tensor  # (steps, n_steps): those of each step's summed rewards
+    discounts: th.Tensor  # (steps, n_steps): what each counts for, 0 past the horizon
 
 
 class Batch(NamedTuple):
-    """Trained steps, sequence after sequence. A transition is a sequence of one step."""
+    """Trained steps, sequence after sequence. A transition is a sequence of one step.
+
+    Where the sequences hold too few steps, the first ones are repeated with a weight of 0.
+    """
 
     observations: PyTorchObs  # (steps, ...)
     actions: th.Tensor  # (steps,), counted from 0
     rewards: th.Tensor  # (steps,): discounted sums over up to n steps
     discounts: th.Tensor  # (steps,): what the bootstrapped value is multiplied by, 0 after termination
     weights: th.Tensor  # (steps,): importance weights over the number of steps, so that a weighted sum is a mean
-    # What each step bootstraps from. With `sequences`, only the observations that follow each one's trained steps.
-    later_observations: PyTorchObs
-    sequences: Sequences | None
-    starts: np.ndarray  # (sequences,): the slots that priorities belong to
-    lengths: np.ndarray  # (sequences,): trained steps
-    # With a bonus: the observations that the summed rewards led to, and what each added to its reward.
-    arrivals: PyTorchObs | None = None
-    bonuses: th.Tensor | None = None
+    # What each step bootstraps from. With `sequences`, only the n observations that follow each one's trained steps.
+    next_observations: PyTorchObs
+    sequences: Sequences | None = None
+    outcomes: Outcomes | None = None

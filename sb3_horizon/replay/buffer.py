@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import torch as th
 
 from sb3_horizon.backends.jit import jit
-from sb3_horizon.replay.batch import Batch, Sequences
+from sb3_horizon.replay.batch import Batch, Outcomes, Sequences
 from sb3_horizon.replay.frames import EMPTY, FrameStore
 from sb3_horizon.replay.observations import Observations, get_rows, map_parts
 from sb3_horizon.replay.priorities import Priorities, sequence_errors
@@ -79,16 +80,19 @@ class Replay:
         :param episode_starts: whether the step does not continue from that environment's previous one
         :param states: the recurrent states before the step
         """
-        if len(rewards) != len(self.timeline.newest):
-            self.timeline.cut(len(rewards))
+        n_envs = len(rewards)
+        if n_envs != len(self.timeline.newest):
+            self.timeline.cut(n_envs)
+
+        def prepare(store: FrameStore, *parts: np.ndarray) -> np.ndarray:
+            store.reserve(2 * n_envs)
+            return np.concatenate(parts).reshape(2 * n_envs, *store.shape)
+
+        values = map_parts(prepare, self.observations, observations, next_observations)  # all that can fail comes first
         slots, previous, starts = self.timeline.append(rewards, terminated, episode_starts)
         self.actions[slots] = actions
         entries, follows = _entries(slots, previous)
-
-        def write(store: FrameStore, part: np.ndarray, next_part: np.ndarray) -> None:
-            store.write(entries, np.concatenate((part, next_part)), follows)
-
-        map_parts(write, self.observations, observations, next_observations)
+        map_parts(lambda store, part: store.write(entries, part, follows), self.observations, values)
         if self.states is not None and states is not None:
             kept = self.timeline.can_start(slots)
             self.states.clear(slots)
@@ -98,48 +102,47 @@ class Replay:
         self.priorities.admit(starts)
 
     def sample(self, batch_size: int, sampling: Sampling, beta: float = 1.0) -> Batch:
-        """Draw whole sequences until they hold ``batch_size`` trained steps."""
+        return self.gather(self.draw(batch_size, sampling), sampling, beta)
+
+    def draw(self, batch_size: int, sampling: Sampling) -> Walk:
+        """Choose sequences by their priorities: as many as hold about ``batch_size`` trained steps."""
         if self.size() == 0:
             raise ValueError("The replay buffer is empty: collect steps with learn(), or load a saved buffer.")
-        starts = self.priorities.draw(batch_size, sampling.rng)
-        walk = self.timeline.walk(starts, batch_size, sampling.n_steps, sampling.gamma)
-        starts = starts[: len(walk.lengths)]
-        views, step_views, actions = sampling.draw_views(len(starts)), None, self.actions[walk.slots]
+        n_sequences, n_rows = self.timeline.batch_shape(batch_size)
+        starts = self.priorities.draw(n_sequences, sampling.rng)
+        return self.timeline.walk(starts, n_rows, sampling.n_steps, sampling.gamma)
+
+    def gather(self, walk: Walk, sampling: Sampling, beta: float) -> Batch:
+        """Read what was drawn, showing each sequence in a random view."""
+        views, step_views, actions = sampling.draw_views(len(walk.chains)), None, self.actions[walk.slots]
         if sampling.views.symmetries:
             step_views = views[walk.owners]
             actions = sampling.views.action_maps[step_views, actions]
-
-        rewards = sampling.tensor(sampling.normalization.rewards(walk.rewards).dot(sampling.discounts))
-        arrivals = bonuses = None
-        if sampling.bonus is not None:
-            slots, windows = walk.rewarded_slots()
-            arrivals = self._observations(2 * slots + 1, None, sampling)
-            bonuses = sampling.bonus(arrivals)
-            weights = sampling.tensor(np.where(windows == END, 0, sampling.discounts))
-            rewards = rewards + (bonuses[sampling.tensor(windows)] * weights).sum(dim=1)
-
+        weights = self.priorities.importance_weights(walk.starts, beta)[walk.owners] / np.float32(walk.n_trained)
+        weights[walk.n_trained :] = 0
         if self.states is None:
-            later_observations, sequences = self._observations(2 * walk.last_slots + 1, step_views, sampling), None
+            next_observations, sequences = self._observations(2 * walk.last_slots + 1, step_views, sampling), None
         else:
-            states = self.states.read(starts)[np.arange(len(starts)), views]
-            later_observations, sequences = self._sequences(walk, views, states, sampling)
+            states = self.states.read(walk.chains[:, 0])[np.arange(len(views)), views]
+            next_observations, sequences = self._sequences(walk, views, states, sampling)
         return Batch(
             observations=self._observations(2 * walk.slots, step_views, sampling),
             actions=sampling.tensor(actions),
-            rewards=rewards,
+            rewards=sampling.tensor(sampling.normalization.rewards(walk.rewards).dot(sampling.discounts)),
             discounts=sampling.tensor(walk.discounts),
-            weights=sampling.tensor(self.priorities.importance_weights(starts, beta)[walk.owners] / len(actions)),
-            later_observations=later_observations,
+            weights=sampling.tensor(weights),
+            next_observations=next_observations,
             sequences=sequences,
-            starts=starts,
-            lengths=walk.lengths,
-            arrivals=arrivals,
-            bonuses=bonuses,
+            outcomes=self._outcomes(walk, sampling) if sampling.with_outcomes else None,
         )
 
-    def reprioritise(self, batch: Batch, errors: np.ndarray) -> None:
-        """Set the priorities of a batch's sequences from the errors of its steps."""
-        self.priorities.update(batch.starts, sequence_errors(errors, batch.lengths))
+    def reprioritise(self, walk: Walk, errors: np.ndarray) -> None:
+        """Set the priorities of drawn sequences from the errors of their steps. Nothing may have been added since."""
+        self.priorities.update(walk.starts, sequence_errors(errors[: walk.n_trained], walk.lengths[: walk.n_sequences]))
+
+    def mirror_to(self, device: th.device | None) -> None:
+        """Gather observations on a device, for as long as their frames fit there, or with None on the host."""
+        map_parts(lambda store: store.mirror_to(device), self.observations)
 
     def _observations(self, entries: np.ndarray, views: np.ndarray | None, sampling: Sampling) -> Any:
         raw = map_parts(lambda store: store.read(entries), self.observations)
@@ -148,31 +151,35 @@ class Replay:
     def _sequences(
         self, walk: Walk, views: np.ndarray, states: np.ndarray, sampling: Sampling
     ) -> tuple[Any, Sequences]:
-        """Gather what a recurrent network sees around the trained steps. Steps count from the first trained one."""
-        n_sequences, burn_in = len(states), self.timeline.burn_in
-        owners, trained_steps = walk.owners, walk.trained_steps()
+        """Gather what a recurrent network sees around the trained steps. Time counts from the first trained one."""
+        n_sequences, n_rows, n_steps = len(states), len(walk.slots), sampling.n_steps
+        burn_in, each, lengths = self.timeline.burn_in, np.arange(n_sequences), walk.lengths
 
         # From its last trained step on, each link of a chain adds its next observation.
-        links = np.arange(walk.chains.shape[1]) - walk.burn_ins[:, None]
-        later_owners, columns = np.nonzero((links >= walk.lengths[:, None] - 1) & (walk.chains != END))
-        later_steps = links[later_owners, columns] + 1
-        cells = np.concatenate((trained_steps * n_sequences + owners, later_steps * n_sequences + later_owners))
-        n_steps = int(later_steps.max()) + 1
-        row_at = np.empty(n_steps * n_sequences, np.int64)
-        row_at[cells] = np.arange(len(cells))
-
-        burned = np.flatnonzero(walk.burn_ins)
-        entries = (2 * walk.chains[later_owners, columns] + 1, 2 * walk.chains[burned, :burn_in].T.ravel())
-        around_views = views[np.concatenate((later_owners, np.tile(burned, burn_in)))]
+        links = (walk.burn_ins + np.maximum(lengths, 1) - 1)[:, None] + np.arange(n_steps)
+        entries = 2 * walk.chains[each[:, None], links].ravel() + 1, 2 * walk.chains[:, :burn_in].T.ravel()
+        around_views = np.concatenate((views.repeat(n_steps), np.tile(views, burn_in)))
         around = self._observations(np.concatenate(entries), around_views, sampling)
-        return get_rows(around, slice(len(later_owners))), Sequences(
+
+        times = np.arange(self.timeline.sequence_length + n_steps)[:, None]
+        next_rows = n_rows + n_steps * each + np.minimum(times - lengths, n_steps - 1)
+        trained_cells = walk.times * n_sequences + walk.owners
+        return get_rows(around, slice(links.size)), Sequences(
             states=sampling.tensor(states),
-            burned=sampling.tensor(burned),
-            burn_in_observations=get_rows(around, slice(len(later_owners), None)),
-            burn_in=burn_in,
-            cells=sampling.tensor(cells),
-            n_steps=n_steps,
-            bootstrap_rows=sampling.tensor(row_at[(trained_steps + walk.horizons) * n_sequences + owners]),
+            burn_in_observations=get_rows(around, slice(links.size, None)),
+            has_burn_in=sampling.tensor(walk.burn_ins > 0),
+            rows=sampling.tensor(np.where(times < lengths, lengths.cumsum() - lengths + times, next_rows)),
+            trained_cells=sampling.tensor(trained_cells),
+            bootstrap_cells=sampling.tensor(trained_cells + walk.horizons * n_sequences),
+        )
+
+    def _outcomes(self, walk: Walk, sampling: Sampling) -> Outcomes:
+        ahead = np.arange(sampling.n_steps)
+        firsts = walk.owners * walk.chains.shape[1] + walk.burn_ins[walk.owners] + walk.times
+        return Outcomes(
+            observations=self._observations(2 * walk.chains.ravel() + 1, None, sampling),
+            windows=sampling.tensor(firsts[:, None] + ahead),
+            discounts=sampling.tensor(sampling.discounts * (ahead < walk.horizons[:, None])),
         )
 
 

@@ -1,11 +1,14 @@
 """Storage for arrays that repeat parts of one another."""
 
 import math
+from typing import Any
 
 import numpy as np
+import torch as th
 from numpy.typing import DTypeLike
 
 from sb3_horizon.backends.jit import jit
+from sb3_horizon.replay.mirror import FrameMirror
 
 EMPTY = -1
 # An array is cut into frames along its first axis only where a frame is large enough to repay its bookkeeping,
@@ -37,25 +40,43 @@ class FrameStore:
         self.users = np.empty(0, np.int32)  # how often the table names each frame
         self.free = np.empty(0, np.int32)  # a stack of the unused frames
         self.n_free = 0
+        self.mirror: FrameMirror | None = None
 
     @property
     def nbytes(self) -> int:
         return self.table.nbytes + self.frames.nbytes + self.users.nbytes + self.free.nbytes
 
+    def reserve(self, n_entries: int) -> None:
+        """Make room for writing that many."""
+        if self.n_free < n_entries * self.table.shape[1]:
+            self._grow(n_entries * self.table.shape[1])
+
     def write(self, entries: np.ndarray, values: np.ndarray, follows: np.ndarray) -> None:
         """Set entries to copies of values, sharing what is equal with the entries in ``follows`` (or ``EMPTY``)."""
         shape = (len(entries), self.table.shape[1], self.frames.shape[1])
         frames = np.ndarray(shape, np.uint8, np.ascontiguousarray(values, self.dtype))
-        if self.n_free < shape[0] * shape[1]:
-            self._grow(shape[0] * shape[1])
-        self.n_free = _write(self.table, self.frames, self.users, self.free, self.n_free, entries, frames, follows)
+        self.reserve(len(entries))
+        n_free = _clear(self.table, self.users, self.free, self.n_free, entries)
+        self.n_free = _write(self.table, self.frames, self.users, self.free, n_free, entries, frames, follows)
+        if self.mirror is not None:
+            self.mirror.write(self.frames, changed=self.free[self.n_free : n_free])
+
+    def mirror_to(self, device: th.device | None) -> None:
+        """Keep a copy of the frames there, if they are large enough to cost more to send than their indices."""
+        if device is None or self.frames.shape[1] < MIN_FRAME_BYTES:
+            self.mirror = None
+        elif self.mirror is None or self.mirror.device != device:
+            self.mirror = FrameMirror(self.frames, device)
 
     def clear(self, entries: np.ndarray) -> None:
         self.n_free = _clear(self.table, self.users, self.free, self.n_free, entries)
 
-    def read(self, entries: np.ndarray) -> np.ndarray:
-        frames = self.frames.take(self.table.take(entries, axis=0), axis=0)
-        return np.ndarray((len(entries), *self.shape), self.dtype, frames)
+    def read(self, entries: np.ndarray) -> Any:
+        """An array, or a tensor on the device that mirrors the frames."""
+        rows, shape = self.table.take(entries, axis=0), (len(entries), *self.shape)
+        if self.mirror is None or self.mirror.frames is None:
+            return np.ndarray(shape, self.dtype, self.frames.take(rows, axis=0))
+        return self.mirror.read(rows).view(getattr(th, self.dtype.name)).view(shape)
 
     def _grow(self, at_least: int) -> None:
         size, width = self.frames.shape
@@ -106,7 +127,6 @@ def _write(
     values: np.ndarray,
     follows: np.ndarray,
 ) -> int:
-    n_free = _clear(table, users, free, n_free, entries)
     for i, entry in enumerate(entries):
         for j in range(table.shape[1]):
             value, frame = values[i, j], EMPTY

@@ -24,6 +24,10 @@ class Normalization:
     def __init__(self, env: VecNormalize | None = None) -> None:
         self.env = env
 
+    @property
+    def changes_observations(self) -> bool:
+        return self.env is not None and self.env.norm_obs
+
     def storage_dtypes(self, space: spaces.Space) -> Any:
         """The type to store each part of an observation as. Networks take float32, so nothing wider is kept."""
 

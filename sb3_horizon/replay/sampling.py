@@ -1,6 +1,5 @@
 """How stored steps are turned into a batch."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ class Sampling:
     :param normalization: applied after the view
     :param rng: the source of all draws
     :param device: where batches go
-    :param bonus: what reaching an observation adds to the reward. It is asked at each draw, so it is never stale.
+    :param with_outcomes: whether batches hold what a bonus needs
     """
 
     def __init__(
@@ -32,12 +31,21 @@ class Sampling:
         normalization: Normalization,
         rng: np.random.Generator,
         device: th.device = CPU,
-        bonus: Callable[[Any], th.Tensor] | None = None,
+        with_outcomes: bool = False,
     ) -> None:
         self.gamma, self.n_steps = float(gamma), n_steps
-        self.discounts = np.array([gamma**ahead for ahead in range(n_steps)], np.float32)  # of the summed rewards
         self.views, self.normalization, self.rng, self.device = views, normalization, rng, device
-        self.bonus = bonus
+        self.with_outcomes = with_outcomes
+
+    @property
+    def discounts(self) -> np.ndarray:
+        """Those of the summed rewards."""
+        return np.array([self.gamma**ahead for ahead in range(self.n_steps)], np.float32)
+
+    @property
+    def changes_observations(self) -> bool:
+        """Whether they have to pass through NumPy."""
+        return bool(self.views.symmetries) or self.normalization.changes_observations
 
     def draw_views(self, count: int) -> np.ndarray:
         return self.rng.integers(len(self.views), size=count) if self.views.symmetries else np.zeros(count, np.int64)
@@ -48,5 +56,5 @@ class Sampling:
             self.views.transform(raw, views)
         return map_parts(self.tensor, self.normalization.observations(raw))
 
-    def tensor(self, array: np.ndarray) -> th.Tensor:
-        return to_device(array, self.device)
+    def tensor(self, array: np.ndarray | th.Tensor) -> th.Tensor:
+        return to_device(array, self.device) if isinstance(array, np.ndarray) else array

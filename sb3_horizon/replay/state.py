@@ -33,6 +33,7 @@ def get_state(replay: Replay) -> dict[str, Any]:
 def from_state(state: dict[str, Any]) -> Replay:
     replay = Replay(**state["arguments"])
     set_attributes(replay, state["steps"])
+    replay.timeline.count_chains()
     for store, contents in zip(replay.stores, state["stores"], strict=True):
         set_attributes(store, contents)
     return replay

@@ -1,6 +1,7 @@
 """The order of stored steps: which follows which, where sequences start, and their n-step rewards."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,28 +11,28 @@ END = -1
 
 
 class Walk(NamedTuple):
-    """Some sequences, followed from their starts. Per-step fields list the trained steps, sequence by sequence."""
+    """Some sequences, followed from their starts. Per-step fields list the trained steps, sequence by sequence.
 
-    chains: np.ndarray  # (sequences, sequence_length + n_steps - 1): slots, then END
+    Where those are too few, the first ones are repeated. Where they are too many, the last sequences are cut short.
+    """
+
+    chains: np.ndarray  # (sequences, sequence_length + n_steps - 1): slots, with the last repeated where one ends
     burn_ins: np.ndarray  # (sequences,): the steps before the first trained one
     lengths: np.ndarray  # (sequences,): the number of trained steps
     owners: np.ndarray  # (steps,): the sequence of each
+    times: np.ndarray  # (steps,): its rank among the trained steps of that sequence
     slots: np.ndarray  # (steps,)
     rewards: np.ndarray  # (steps, n_steps), 0 past the horizon
     horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends
     last_slots: np.ndarray  # (steps,): the slot whose next observation is bootstrapped from
     discounts: np.ndarray  # (steps,): what the value of that observation counts for, 0 after termination
+    n_sequences: int  # those that have a trained step
+    n_trained: int  # the steps that are no repeats
 
-    def trained_steps(self) -> np.ndarray:
-        """Each step's rank among the trained ones of its sequence."""
-        return np.arange(len(self.owners)) - (self.lengths.cumsum() - self.lengths)[self.owners]
-
-    def rewarded_slots(self) -> tuple[np.ndarray, np.ndarray]:
-        """The slots that ``rewards`` come from, once for each sequence, and each reward's index in them or ``END``."""
-        rewarded = (self.chains != END) & (np.arange(self.chains.shape[1]) >= self.burn_ins[:, None])
-        indices = np.where(rewarded, rewarded.cumsum().reshape(rewarded.shape) - 1, END)
-        columns = (self.burn_ins[self.owners] + self.trained_steps())[:, None] + np.arange(self.rewards.shape[1])
-        return self.chains[rewarded], indices[self.owners[:, None], columns]
+    @property
+    def starts(self) -> np.ndarray:
+        """The slots that priorities belong to."""
+        return self.chains[: self.n_sequences, 0]
 
 
 class Timeline:
@@ -52,6 +53,7 @@ class Timeline:
         self.capacity, self.sequence_length, self.burn_in = capacity, sequence_length, burn_in
         self.stride = max((sequence_length - burn_in) // 2, 1)
         self.n_added = 0
+        self.n_chains = 0  # that begin in the ring
         self.rewards = np.zeros(capacity, np.float32)
         self.terminated = np.zeros(capacity, bool)
         self.successors = np.zeros(capacity, np.int32)
@@ -77,20 +79,34 @@ class Timeline:
 
         :return: their slots, the slots before them (or ``END``), and the starts of the sequences that train on them
         """
-        previous, shape = self.newest, (self.sequence_length, self.burn_in, self.stride)
-        previous[episode_starts] = END
-        slots, starts = _link(self.successors, self.offsets, previous, self.n_added, *shape)
-        self.rewards[slots], self.terminated[slots], self.newest = rewards, terminated, slots
+        previous, stored = self.newest, (self.successors, self.offsets, self.rewards, self.terminated)
+        step = np.asarray(rewards, np.float32), np.asarray(terminated, bool), np.asarray(episode_starts, bool)
+        shape = self.sequence_length, self.burn_in, self.stride
+        slots, starts, new_chains = _link(*stored, previous, *step, self.n_added, *shape)
+        self.newest = slots
+        self.n_chains += new_chains
         self.n_added += len(slots)
         return slots, previous, starts
 
     def can_start(self, slots: np.ndarray) -> np.ndarray:
         return self.offsets[slots] % self.stride == 0
 
-    def walk(self, starts: np.ndarray, n_trained: int, n_steps: int, gamma: float) -> Walk:
-        """Follow as many of ``starts`` as it takes to reach ``n_trained`` trained steps."""
+    def batch_shape(self, batch_size: int) -> tuple[int, int]:
+        """A batch's sequences and trained steps. The former double each time that episodes are half as long."""
+        n_trained = self.sequence_length - self.burn_in
+        n_sequences = math.ceil(batch_size / n_trained)
+        n_rows = max(n_sequences * n_trained, self.sequence_length)  # an episode's first sequence has to fit
+        if n_trained > 1:
+            episodes_per_sequence = n_trained * (self.n_chains - len(self.newest)) // len(self)
+            n_sequences <<= max(episodes_per_sequence, 1).bit_length() - 1
+        return n_sequences, n_rows
+
+    def walk(self, starts: np.ndarray, n_rows: int, n_steps: int, gamma: float) -> Walk:
         stored = self.successors, self.offsets, self.rewards, self.terminated
-        return Walk._make(_walk(*stored, starts, n_trained, self.sequence_length, self.burn_in, n_steps, gamma))
+        return Walk._make(_walk(*stored, starts, n_rows, self.sequence_length, self.burn_in, n_steps, gamma))
+
+    def count_chains(self) -> None:
+        self.n_chains = int(np.count_nonzero(self.offsets[: len(self)] == 0))
 
     def discounted_returns(self, rewards: np.ndarray, gamma: float) -> np.ndarray:
         """Sum ``rewards``, one for each filled slot, from each slot to the end of its chain."""
@@ -101,25 +117,34 @@ class Timeline:
 def _link(
     successors: np.ndarray,
     offsets: np.ndarray,
+    stored_rewards: np.ndarray,
+    stored_terminated: np.ndarray,
     previous: np.ndarray,
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+    episode_starts: np.ndarray,
     n_added: int,
     sequence_length: int,
     burn_in: int,
     stride: int,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, int]:
     capacity, n_envs = len(successors), len(previous)
     slots = (n_added + np.arange(n_envs)) % capacity
-    starts = []
+    starts, new_chains = [], 0
     for env, slot in enumerate(slots):
         offset = 0
+        if episode_starts[env]:
+            previous[env] = END
         if previous[env] != END:
             successors[previous[env]] = slot
             offset = offsets[previous[env]] + 1
+        new_chains += int(offset == 0) - int(n_added + env >= capacity and offsets[slot] == 0)
         successors[slot], offsets[slot] = END, offset
+        stored_rewards[slot], stored_terminated[slot] = rewards[env], terminated[env]
         for back in range(offset % stride, min(offset + 1, sequence_length), stride):
             if back >= burn_in or back == offset:
                 starts.append((slot - back * n_envs) % capacity)
-    return slots, np.array(starts)
+    return slots, np.array(starts), new_chains
 
 
 @jit()
@@ -129,41 +154,40 @@ def _walk(
     stored_rewards: np.ndarray,
     terminated: np.ndarray,
     starts: np.ndarray,
-    n_trained: int,
+    n_rows: int,
     sequence_length: int,
     burn_in: int,
     n_steps: int,
     gamma: float,
-) -> tuple[np.ndarray, ...]:
-    most = n_trained + sequence_length
-    chains = np.full((len(starts), sequence_length + n_steps - 1), END)
-    burn_ins, lengths = np.empty_like(starts), np.empty_like(starts)
-    slots, horizons, last_slots = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
-    rewards = np.zeros((most, n_steps), np.float32)
+) -> tuple[Any, ...]:
+    chains, counts = np.empty((len(starts), sequence_length + n_steps - 1), np.int64), np.ones_like(starts)
     chains[:, 0] = starts
-    n = n_followed = row = 0
-    while n < len(starts) and row < n_trained:
-        if n == n_followed:  # as many more as are sure to be needed, side by side so that their cache misses overlap
-            n_followed = min(n + (n_trained - row - 1) // sequence_length + 1, len(starts))
-            for link in range(1, chains.shape[1]):
-                for other in range(n, n_followed):
-                    slot = chains[other, link - 1]
-                    chains[other, link] = END if slot == END else successors[slot]
-        chain, count = chains[n], chains.shape[1]
-        while chain[count - 1] == END:
-            count -= 1
-        burn_ins[n] = burn_in if offsets[starts[n]] > 0 else 0
-        lengths[n] = min(count, sequence_length) - burn_ins[n]
-        for step in range(burn_ins[n], burn_ins[n] + lengths[n]):
-            horizon = min(n_steps, count - step)
-            slots[row], horizons[row], last_slots[row] = chain[step], horizon, chain[step + horizon - 1]
-            for ahead in range(horizon):
-                rewards[row, ahead] = stored_rewards[chain[step + ahead]]
-            row += 1
-        n += 1
-    owners, horizons, last_slots = np.arange(n).repeat(lengths[:n]), horizons[:row], last_slots[:row]
-    discounts = (gamma**horizons * ~terminated[last_slots]).astype(np.float32)
-    return chains[:n], burn_ins[:n], lengths[:n], owners, slots[:row], rewards[:row], horizons, last_slots, discounts
+    for link in range(1, chains.shape[1]):  # side by side, so that the cache misses overlap
+        for i in range(len(starts)):
+            successor = successors[chains[i, link - 1]]
+            chains[i, link] = chains[i, link - 1] if successor == END else successor
+            counts[i] += successor != END
+
+    burn_ins, lengths = np.where(offsets[starts] > 0, burn_in, 0), np.empty_like(starts)
+    owners, times, slots, horizons, last_slots = np.empty((5, n_rows), np.int64)
+    n_trained = 0
+    for i in range(len(starts)):
+        lengths[i] = min(min(counts[i], sequence_length) - burn_ins[i], n_rows - n_trained)
+        for time in range(lengths[i]):
+            owners[n_trained], times[n_trained] = i, time
+            n_trained += 1
+
+    rewards, discounts = np.zeros((n_rows, n_steps), np.float32), np.empty(n_rows, np.float32)
+    for row in range(n_rows):
+        i, time = owners[row], times[row] = owners[row % n_trained], times[row % n_trained]
+        link = burn_ins[i] + time
+        horizons[row] = horizon = min(n_steps, counts[i] - link)
+        slots[row], last_slots[row] = chains[i, link], chains[i, link + horizon - 1]
+        discounts[row] = 0 if terminated[last_slots[row]] else gamma**horizon
+        for ahead in range(horizon):
+            rewards[row, ahead] = stored_rewards[chains[i, link + ahead]]
+    steps = owners, times, slots, rewards, horizons, last_slots, discounts
+    return chains, burn_ins, lengths, *steps, owners[n_trained - 1] + 1, n_trained
 
 
 @jit()

@@ -18,7 +18,7 @@ from sb3_horizon.devices import to_device
 from sb3_horizon.envs.spaces import OBSERVATION_KEY, Inputs, parts_of
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.torsos import NATURE_MIN_SIDE, NatureConvolutions, fits_nature_cnn
-from sb3_horizon.replay.observations import CHUNK_ROWS, Observations, chunks, count_rows, get_rows, map_parts
+from sb3_horizon.replay.observations import CHUNK_ROWS, Observations, chunks, get_rows, map_parts
 from sb3_horizon.rnd.stacking import Stacks, find_stacks, newest_frame
 from sb3_horizon.rnd.statistics import Moments, RunningReturns
 
@@ -108,6 +108,10 @@ class Novelty(nn.Module):
     def is_warm(self) -> bool:
         return self.return_moments.count >= self.warm_up
 
+    @property
+    def is_warm_on_device(self) -> th.Tensor:
+        return self.return_moments.n_rows >= self.warm_up
+
     @th.no_grad()
     def observe(self, observations: Observations | PyTorchObs, n_envs: int) -> th.Tensor:
         """Take newly reached observations into the statistics, and give their bonuses, (steps, n_envs).
@@ -125,16 +129,15 @@ class Novelty(nn.Module):
     @th.no_grad()
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         """The bonus for reaching each observation now, (batch,)."""
-        return self.return_moments.scale(self._errors(observations)) * (self.return_moments.n_rows >= self.warm_up)
+        return self.return_moments.scale(self._errors(observations)) * self.is_warm_on_device
 
     def loss(self, observations: PyTorchObs) -> th.Tensor:
         """The predictor's, on all these observations. Like :meth:`forward`, it reads nothing back from the device."""
         frames = self._whitened(observations)
         return F.mse_loss(self.predictor(frames), self.target(frames))
 
-    def learn(self, observations: Any, batches: list[np.ndarray] | None = None) -> th.Tensor:
-        """Take a step on a share of each batch of shuffled rows, or of all rows at once, and give the mean loss."""
-        batches = [np.random.permutation(count_rows(observations))] if batches is None else batches
+    def learn(self, observations: Any, batches: list[np.ndarray]) -> th.Tensor:
+        """Take a step on a share of each batch of shuffled rows, and give the mean loss."""
         shares = [rows[: max(round(self.batch_share * len(rows)), 1)] for rows in batches]
         self.optimizer.param_groups[0]["lr"] = self.learning_rate  # loading brings back the saved one
         losses = []

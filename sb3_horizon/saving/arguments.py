@@ -56,7 +56,8 @@ def read_changes(
         changes["policy_class"] = algorithm.policy_aliases[policy]
     for name in IN_THE_WEIGHTS:
         # A support may still be set free, to fit itself from where it is.
-        if name in saved and changes.get(name) is not None and changes[name] != saved[name]:
+        is_plain = name in saved and not isinstance(saved[name], dict)  # and no pickled class, which may be given again
+        if is_plain and changes.get(name) is not None and changes[name] != saved[name]:
             raise ValueError(
                 f"The saved weights were trained with {name}={saved[name]!r}, so it cannot become {changes[name]!r}. "
                 "Leave it out, or train a new model."

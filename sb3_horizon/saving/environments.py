@@ -14,6 +14,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from sb3_horizon.saving import pickles
+from sb3_horizon.saving.migrations import ADDED_LAYERS
 from sb3_horizon.saving.trees import get_attributes, is_plain, set_attributes
 
 LIBRARIES = ("gymnasium", "gymnasium_2048", "stable_baselines3", "rl_zoo3")
@@ -66,6 +67,7 @@ def set_state(env: VecEnv, saved: State) -> bool:
         return False
     layers = list(_layers(env))
     classes = saved["classes"] if isinstance(saved, dict) else [name for name, _ in saved]
+    layers = [layer for layer in layers if type(layer).__name__ not in ADDED_LAYERS.difference(classes)]
     if [_kind(type(layer).__name__) for layer in layers] != [_kind(name) for name in classes]:
         return False
     states = _unpickle(saved["pickle"].tobytes(), saved["python"], layers) if isinstance(saved, dict) else saved

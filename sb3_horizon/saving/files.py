@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 from filelock import FileLock, Timeout
 from stable_baselines3.common.save_util import open_path
 
-FORMAT = 1
+FORMAT = 2
 ZIP_SIGNATURE, ENTRY_SIGNATURE = b"PK\x03\x04", b"PK\x01\x02"
 # What zipfile raises for wrong bytes. In a header they may claim encryption, or be a name that is not text.
 DAMAGE = (BadZipFile, EOFError, zlib.error, RuntimeError, UnicodeDecodeError)

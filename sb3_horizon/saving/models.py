@@ -19,6 +19,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import get_device
 
+from sb3_horizon.backends.modules import uncompiled
 from sb3_horizon.envs.vec_envs import seed_environments
 from sb3_horizon.saving import environments, generators
 from sb3_horizon.saving.arguments import ARGUMENTS, check_names, constructor_arguments, read_changes
@@ -26,6 +27,7 @@ from sb3_horizon.saving.checkpoints import Checkpoints, find_checkpoint, naming_
 from sb3_horizon.saving.contents import STAMP, SavedModel, explain
 from sb3_horizon.saving.files import FORMAT, Target, reading, replacing
 from sb3_horizon.saving.logs import catch_up
+from sb3_horizon.saving.migrations import migrate_run
 from sb3_horizon.saving.trees import get_attributes, read_tree, set_attributes, write_tree
 
 
@@ -95,11 +97,12 @@ class Resumable(BaseAlgorithm):
         path = find_checkpoint(path)
         with reading(path, "zip", "checkpoint") as archive:
             header, run = read_tree(archive, "checkpoint"), read_tree(archive, "run")
+            number = json.loads(archive.read("data"))[STAMP]["format"] if run else FORMAT
         if run is None:
             raise ValueError(f"{path} is a model without its run. Use load(), or a file written by Checkpoints.")
         if "symmetries" in getattr(self, "_missing", {}):  # replay holds a recurrent state for each
             self._check_nothing_missing()
-        self._set_run_state(run)
+        self._set_run_state(migrate_run(run, number))
         self._run_id = header["run_id"]
         if self.tensorboard_log and run["log_folder"] and Path(run["log_folder"]).parent == Path(self.tensorboard_log):
             # SB3 would go on in the newest folder there, which may be another run's.
@@ -192,7 +195,7 @@ class Resumable(BaseAlgorithm):
         if not isinstance(load_path_or_dict, dict):
             self._check_file(load_path_or_dict)
         policy = self.policy
-        self.policy = getattr(policy, "_orig_mod", policy)  # SB3 saves a compiled policy's weights under plain names
+        self.policy = uncompiled(policy)  # SB3 saves a compiled policy's weights under plain names
         try:
             super().set_parameters(load_path_or_dict, *args, **kwargs)
         finally:

@@ -4,7 +4,7 @@ import pytest
 import torch as th
 
 from sb3_horizon.functional.munchausen import Munchausen
-from sb3_horizon.networks.heads import make_head
+from sb3_horizon.networks.heads import head_class
 
 MUNCHAUSEN = Munchausen(alpha=0.5, temperature=0.5)
 # At that temperature, the first two actions have odds of 1 to 3.
@@ -28,7 +28,7 @@ def test_a_state_with_no_legal_action_stays_finite():
 
 @pytest.mark.parametrize("distribution", ["scalar", "categorical", "quantile", "implicit"])
 def test_a_blend_has_the_weighted_mean_of_the_actions_values(distribution):
-    head = make_head(distribution, 5, value_rescaling=True, bounds=(-10, 10))
+    head = head_class(distribution)(5, value_rescaling=True, bounds=(-10, 10))
     outputs, weights = th.randn(4, 3, head.n_outputs), th.rand(4, 3).softmax(dim=1)
     th.testing.assert_close(
         head.expectation(head.blend(outputs, weights)), (weights * head.expectation(outputs)).sum(1)

@@ -44,7 +44,7 @@ def test_the_error_is_that_of_whole_q_values(algorithm, env, dueling):
         for network in (model.q_net, model.q_net_target):
             network.streams.last_layers[0].weight.data[:, :64] = 0
     batch = model.replay_buffer.sample(128, model._sampling())
-    later = batch.later_observations
+    later = batch.next_observations
     if batch.sequences:
         later = th.cat((batch.observations, later))[batch.sequences.bootstrap_rows]
     best = model.q_net_target(later).where(model.policy.legal_actions(later), -1e9).max(dim=1).values

@@ -5,9 +5,9 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecMonitor
 
 from sb3_horizon import C51
+from sb3_horizon.backends.lookup import sum_rows
 from sb3_horizon.games.game2048 import Game2048VecEnv, LateStarts, SurvivalPolicy, SurvivalReward
 from sb3_horizon.games.game2048.patches import N_INPUTS, PatchFilters, hot_inputs
-from sb3_horizon.networks.lookup import sum_rows
 from tests.games.test_2048_env import OURS
 
 

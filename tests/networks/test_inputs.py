@@ -2,10 +2,10 @@ import pytest
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
-from torch import nn
+from stable_baselines3.common.torch_layers import NatureCNN
 
 from sb3_horizon import Rainbow
-from sb3_horizon.networks.inputs import preprocessor, scale_for
+from sb3_horizon.networks.inputs import preprocessor
 from tests.envs import OBSERVATION_SPACES, Anything
 
 
@@ -20,32 +20,19 @@ def test_preprocessing_is_sb3s_and_leaves_its_input_alone(name, normalize):
 
 
 @pytest.mark.parametrize("n_channels", [1, 3, 4])
-@pytest.mark.parametrize(("precision", "dtype"), [("float32", th.float32), ("bfloat16", th.bfloat16)])
-def test_convolutions_get_the_same_numbers_with_the_channels_last(n_channels, precision, dtype):
+def test_convolutions_get_the_same_numbers_with_the_channels_last(n_channels):
     space = spaces.Box(0, 255, (n_channels, 40, 45), "uint8")
-    policy = Rainbow("CnnPolicy", Anything(space), precision=precision).policy
+    network = Rainbow("CnnPolicy", Anything(space)).q_net
     images = th.randint(256, (32, n_channels, 45, 40), dtype=th.uint8).mT
-    with policy.rounding:
-        scaled = scale_for(policy.q_net.features_extractor.cnn, images)
-    th.testing.assert_close(scaled, preprocess_obs(images, space).to(dtype), atol=0, rtol=0)
-    assert scaled.is_contiguous(memory_format=th.channels_last)
-    th.testing.assert_close(policy.q_net(images), policy.q_net(images.float()))
+    assert network.preprocess(images).equal(preprocess_obs(images, space))
+    assert network.preprocess(images).is_contiguous(memory_format=th.channels_last)
+    th.testing.assert_close(network(images), network(images.float()))
 
 
-@pytest.mark.parametrize("replaces", [False, True])
-def test_a_users_hook_or_layers_get_what_sb3_would_give(replaces):
-    policy = Rainbow("CnnPolicy", Anything(spaces.Box(0, 255, (4, 40, 40), "uint8")), precision="bfloat16").policy
-    extractor, seen = policy.q_net.features_extractor, []
+def test_a_users_extractor_gets_images_as_sb3_lays_them_out():
+    class Mine(NatureCNN):
+        pass
 
-    class Records(nn.Module):
-        def forward(self, images):
-            seen.append((images.dtype, images.is_contiguous()))
-            return images
-
-    if replaces:
-        extractor.cnn = nn.Sequential(Records(), extractor.cnn)
-    else:
-        extractor.register_forward_pre_hook(lambda _, inputs: Records()(*inputs))
-    with policy.rounding:
-        policy.q_net(th.zeros(32, 4, 40, 40, dtype=th.uint8))
-    assert seen == [(th.float32, True)]
+    space, options = spaces.Box(0, 255, (4, 40, 40), "uint8"), {"features_extractor_class": Mine}
+    network = Rainbow("CnnPolicy", Anything(space), policy_kwargs=options).q_net
+    assert network.preprocess(th.zeros(32, 4, 40, 40, dtype=th.uint8)).is_contiguous()

@@ -9,7 +9,8 @@ def test_unrolling_equals_stepping_under_the_same_noise():
     add_noise(core, 0.5)
     features, start = th.randn(5, 2, 3), th.randn(2, 2, 4)
     with Noise(core).shared(2):
-        unrolled, last = core.unroll(core.fused_weights(), features.flatten(0, 1), th.arange(10), 5, start)
+        outputs, last = core.unroll(core.fused_weights(), features, start)
+        unrolled = core.join(outputs.flatten(0, 1), features.flatten(0, 1))
         state, stepped = start, []
         for step in features:
             output, state = core(step, state)

@@ -38,4 +38,4 @@ def test_a_map_of_the_outputs_folds_into_the_weights(hidden, dueling, per_action
 def test_one_actions_outputs_are_those_among_all(dueling, per_action, n_actions):
     streams = Streams(5, n_actions, 3, [7], nn.ReLU, dueling, per_action)
     features, actions = th.randn(6, *[n_actions] * per_action, 5), th.randint(n_actions, (6,))
-    th.testing.assert_close(streams.at(features, actions), streams(features)[th.arange(6), actions])
+    th.testing.assert_close(streams(features, actions), streams(features)[th.arange(6), actions])

@@ -19,7 +19,7 @@ def sample(model, size=2000):
 
 def assert_only_real_transitions(model):
     batch = sample(model)
-    assert batch.rewards.equal((batch.later_observations - batch.observations).flatten())
+    assert batch.rewards.equal((batch.next_observations - batch.observations).flatten())
 
 
 def test_a_truncated_episode_bootstraps_from_its_true_last_observation():
@@ -34,7 +34,7 @@ def test_a_truncated_episode_bootstraps_from_its_true_last_observation():
 def test_a_terminated_episode_does_not_bootstrap(truncates, options):
     model = QLearner("MlpPolicy", Counter(truncates=truncates), replay_buffer_kwargs=options, **COLLECT_ONLY).learn(8)
     batch = sample(model)
-    assert (batch.discounts == 0).equal(batch.later_observations.flatten() == 105)
+    assert (batch.discounts == 0).equal(batch.next_observations.flatten() == 105)
 
 
 @pytest.mark.parametrize("reset_num_timesteps", [True, False])
@@ -65,7 +65,7 @@ def test_samples_use_the_newest_normalisation(n_stack):
     normalized.obs_rms.mean[:], normalized.obs_rms.var[:], normalized.ret_rms.var = 100, 4, 16
     batch = sample(model)
     assert batch.rewards.unique().tolist() == [0.25]
-    newest = (batch.later_observations[:, -1] * 2 + 100).round().unique()
+    newest = (batch.next_observations[:, -1] * 2 + 100).round().unique()
     assert newest.tolist() == [101, 102, 103, 104, 105, 206, 207, 208]
 
 
@@ -82,7 +82,7 @@ def test_masks_hold_through_normalising_and_stacking(algorithm, wrappers):
     legal = model.policy.legal_actions(batch.observations)
     assert legal.sum(dim=1).unique().tolist() == [2]
     assert legal.gather(1, batch.actions.unsqueeze(1)).all()
-    assert model.policy.legal_actions(batch.later_observations).sum(dim=1).min() == 0  # a final observation's mask
+    assert model.policy.legal_actions(batch.next_observations).sum(dim=1).min() == 0  # a final observation's mask
 
 
 def test_noise_is_fresh_for_each_step_and_environment_while_collecting():
@@ -177,5 +177,5 @@ def test_a_lost_step_stays_out_of_replay():
     model = QLearner("MlpPolicy", LosesAStep(DummyVecEnv([Counter])), n_steps=3, gamma=1, train_freq=6).learn(6)
     batch = model.replay_buffer.sample(64, model._sampling())
     assert model.replay_buffer.size() == 5
-    assert (batch.later_observations - batch.observations)[:, 0].equal(batch.rewards)  # each step counts 1, and earns 1
+    assert (batch.next_observations - batch.observations)[:, 0].equal(batch.rewards)  # each step counts 1, and earns 1
     assert set(batch.discounts.tolist()) == {1}

@@ -73,7 +73,7 @@ def test_a_model_and_its_buffer_go_on_with_other_environments(tmp_path):
     loaded.learn(120, reset_num_timesteps=False)
     batch = loaded.replay_buffer.sample(1000, loaded._sampling())
     assert loaded.replay_buffer.size() == 152
-    rows = th.cat((batch.observations, batch.later_observations))
+    rows = th.cat((batch.observations, batch.next_observations))
     assert (rows[batch.sequences.bootstrap_rows] - batch.observations).flatten().equal(batch.rewards)
 
 

@@ -12,7 +12,7 @@ from torch import nn
 from sb3_horizon import HDQN, ActionMaskObservation, QLearner, Rainbow
 from sb3_horizon.q_learning.unroll import unroll
 from sb3_horizon.q_learning.update import Update
-from tests.envs import Anything, Chain, Doors
+from tests.envs import Anything, Chain, Counter, Doors
 
 VECTOR = spaces.Box(-1, 1, (3,))
 
@@ -35,9 +35,9 @@ def test_with_every_switch_off_an_update_is_sb3s_dqn(monkeypatch):
         batch = ours.replay_buffer.sample(32, ours._sampling())
         dones = (batch.discounts == 0).float()
         columns = [column.unsqueeze(1) for column in (batch.actions, dones, batch.rewards)]
-        same = ReplayBufferSamples(batch.observations, columns[0], batch.later_observations, *columns[1:])
+        same = ReplayBufferSamples(batch.observations, columns[0], batch.next_observations, *columns[1:])
         with monkeypatch.context() as patch:  # both get the same batch
-            patch.setattr(ours.replay_buffer, "sample", lambda *_, batch=batch: batch)
+            patch.setattr(ours.replay_buffer, "gather", lambda *_, batch=batch: batch)
             patch.setattr(theirs.replay_buffer, "sample", lambda *_, same=same, **__: same)
             ours.train(1, 32)
             theirs.train(1, 32)
@@ -90,7 +90,7 @@ def test_sequences_resume_from_the_states_of_play(recurrent_model):
         values, state = recurrent_model.q_net.step(observation, state if replay.timeline.offsets[slot] else None)
         played[observation[0, 0].item()] = values[0]
     batch = replay.sample(128, recurrent_model._sampling())
-    assert len(batch.sequences.burned) > 5
+    assert batch.sequences.has_burn_in.sum() > 5
     replayed = recurrent_model.q_net.head.expectation(unroll(recurrent_model.q_net, batch).at_trained_steps())
     th.testing.assert_close(replayed, th.stack([played[key] for key in batch.observations[:, 0].tolist()]))
 
@@ -109,14 +109,16 @@ def test_burn_in_shapes_the_state_but_carries_no_gradient(recurrent_model):
 
 def test_padding_changes_neither_the_loss_nor_the_errors(recurrent_model):
     batch = recurrent_model.replay_buffer.sample(64, recurrent_model._sampling())
-    sequences, n_sequences = batch.sequences, len(batch.lengths)
-    assert len(set(batch.lengths)) > 1
-    n_steps = sequences.n_steps + 2
-    padding = th.tensor(np.setdiff1d(np.arange(n_steps * n_sequences), sequences.cells))
-    with_garbage = batch._replace(
-        later_observations=th.cat((batch.later_observations, 1e6 * th.randn(len(padding), 3))),
-        sequences=sequences._replace(cells=th.cat((sequences.cells, padding)), n_steps=n_steps),
+    sequences, is_real = batch.sequences, batch.weights > 0
+    assert not is_real.all()
+    is_read = th.zeros(len(is_real) + len(batch.next_observations), dtype=bool)
+    is_read[sequences.bootstrap_rows] = is_read[: is_real.sum()] = True
+    is_read[len(is_real) :] = is_read[len(is_real) :].view(-1, 3).flip(1).cummax(1).values.flip(1).flatten()
+    rows = th.cat((batch.observations, batch.next_observations))
+    observations, next_observations = rows.where(is_read[:, None], 1e6 * th.randn_like(rows)).tensor_split(
+        [len(is_real)]
     )
+    with_garbage = batch._replace(observations=observations, next_observations=next_observations)
     th.testing.assert_close(losses_and_errors(recurrent_model, with_garbage), losses_and_errors(recurrent_model, batch))
 
 
@@ -160,3 +162,38 @@ def test_a_loss_that_is_not_finite_stops_before_it_reaches_the_weights(algorithm
     with pytest.raises(ValueError, match="not finite"):
         model.train(1, 8)
     np.testing.assert_array_equal(model.policy.parameters_to_vector(), before)
+
+
+def test_training_weighs_by_the_schedules_beta_and_reprioritises_by_the_errors(monkeypatch):
+    model = collected(QLearner, Counter(4), 4, prioritized_replay=True, priority_alpha=1, priority_beta=lambda _: 0.5)
+    replay, seen, loss = model.replay_buffer, [], Update.loss
+    replay.priorities.update(np.arange(4), np.array([1.0, 4, 9, 16]))
+    monkeypatch.setattr(Update, "loss", lambda self, batch: seen.append((batch, loss(self, batch))) or seen[0][1])
+    model.train(1, 500)
+    ((batch, (_, errors)),) = seen
+    slots = batch.observations[:, 0].long() - 100
+    th.testing.assert_close(500 * batch.weights, 1 / (slots + 1))
+    np.testing.assert_allclose(replay.priorities.tree.get(slots.numpy()), errors, rtol=1e-4)
+
+
+def test_both_networks_have_noise_of_their_own_in_an_update():
+    model = collected(Rainbow, Chain(), distribution="scalar", double_q=False)
+    batch = model.replay_buffer.sample(32, model._sampling())
+    for quiet, noisy in ((model.q_net, model.q_net_target), (model.q_net_target, model.q_net)):
+        for network, sigma in ((quiet, 0), (noisy, 1)):
+            for name, parameter in network.named_parameters():
+                if name.endswith("sigma"):
+                    parameter.data.fill_(sigma)
+        assert losses_and_errors(model, batch)[0] != losses_and_errors(model, batch)[0]
+
+
+def test_a_users_exploration_rule_acts_in_training_and_in_sampled_play_alone():
+    def always_second(values, legal, epsilon):
+        assert epsilon.tolist() == [7.0] * len(values)
+        return th.ones(len(values), dtype=th.int64)
+
+    model = collected(QLearner, Chain(), exploration_rule=always_second, exploration_decay=lambda _: 7.0)
+    model.q_net.streams.last_layers[0].bias.data[0] = 99
+    assert set(model.replay_buffer.actions[:100]) == {0, 1}  # before learning_starts
+    assert set(model.replay_buffer.actions[100:200]) == {1}
+    assert (model.predict(0)[0], model.predict(0, deterministic=True)[0]) == (1, 0)

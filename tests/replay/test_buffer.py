@@ -2,8 +2,11 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
+import torch as th
+from torch.utils._pytree import tree_leaves
 
 from sb3_horizon import Symmetry
+from sb3_horizon.replay import mirror
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.symmetry import Views
 from tests.replay.helpers import add_episode, make_replay, make_sampling
@@ -19,7 +22,7 @@ def test_n_step_returns_stop_at_the_episodes_end(terminated, expected):
     batch = replay.sample(100, make_sampling(gamma=0.5, n_steps=3))
     targets = dict(zip(batch.observations.flatten().tolist(), batch.rewards + 8 * batch.discounts, strict=True))
     assert [targets[t] for t in range(3)] == expected
-    assert batch.later_observations[batch.observations < 50].unique().tolist() == [3]  # not the reset's 50
+    assert batch.next_observations[batch.observations < 50].unique().tolist() == [3]  # not the reset's 50
 
 
 def test_a_long_horizon_in_a_small_buffer_samples_at_once():
@@ -33,8 +36,8 @@ def test_no_window_crosses_the_write_position():
     add_episode(replay, [1] * 27, terminated=False)
     batch = replay.sample(500, make_sampling(gamma=1, n_steps=4))
     assert batch.observations.unique().tolist() == list(range(17, 27))
-    assert batch.later_observations.equal((batch.observations + 4).clamp(max=27))
-    assert batch.rewards.equal((batch.later_observations - batch.observations).flatten())
+    assert batch.next_observations.equal((batch.observations + 4).clamp(max=27))
+    assert batch.rewards.equal((batch.next_observations - batch.observations).flatten())
 
 
 def test_a_priority_lands_on_its_own_environments_slot():
@@ -42,8 +45,9 @@ def test_a_priority_lands_on_its_own_environments_slot():
     for t in range(3):
         observations = np.arange(4)[:, None] * 10 + t
         replay.add(observations, [0] * 4, [0.0] * 4, observations + 1, [False] * 4, [t == 0] * 4)
-    batch = replay.sample(200, make_sampling())
-    replay.reprioritise(batch, np.where(batch.observations.flatten() == 21, 1e9, 1.0))
+    walk = replay.draw(200, make_sampling())
+    batch = replay.gather(walk, make_sampling(), beta=1)
+    replay.reprioritise(walk, np.where(batch.observations.flatten() == 21, 1e9, 1.0))
     assert replay.sample(200, make_sampling()).observations.unique().tolist() == [21]
     assert sorted(replay.priorities.tree.get(np.arange(12))) == [1] * 11 + [1e9]
 
@@ -54,6 +58,40 @@ def test_every_step_of_an_episode_is_trained_on(length, sequence_length, burn_in
     replay = make_replay(sequence_length=sequence_length, burn_in=burn_in)
     add_episode(replay, [0] * length)
     assert replay.sample(3000, make_sampling()).observations.unique().tolist() == list(range(length))
+
+
+@pytest.mark.parametrize(("sequence_length", "burn_in"), [(1, 0), (8, 3)])
+def test_every_batch_has_the_same_shapes(sequence_length, burn_in):
+    replay, sampling = (
+        make_replay(500, sequence_length=sequence_length, burn_in=burn_in, state_shape=(2, 1)),
+        make_sampling(n_steps=3),
+    )
+    fill_at_random(replay, np.random.default_rng(0), 3, 300)
+    sampling.with_outcomes = True
+    assert len({tuple(part.shape for part in tree_leaves(replay.sample(32, sampling))) for _ in range(200)}) == 1
+
+
+@pytest.mark.parametrize("length", [1, 3, 6, 50])
+def test_at_least_half_of_a_batch_is_trained_on_however_short_the_episodes(length):
+    replay = make_replay(600, sequence_length=20, burn_in=4)
+    for _ in range(900 // length):
+        add_episode(replay, [0] * length)
+    assert np.mean([replay.sample(128, make_sampling(seed=seed)).weights.count_nonzero() for seed in range(9)]) >= 64
+
+
+def test_frames_are_gathered_on_a_device_while_they_fit_and_then_on_the_host(monkeypatch):
+    monkeypatch.setattr(mirror, "free_memory", lambda device: 600_000)
+    mirrored, plain = (Replay(200, (4, 300), np.int16) for _ in range(2))
+    mirrored.mirror_to(th.device("cpu"))
+    film, fitted = np.random.default_rng(0).integers(999, size=(999, 300)), []
+    for t in range(800):
+        following = film[None, t + 1 : t + 5] + (t > 600) * t  # in the end no frame is shared
+        for replay in (mirrored, plain):
+            replay.add(film[None, t : t + 4], [0], [0.0], following, [False], [False])
+        th.testing.assert_close(*(replay.sample(4, make_sampling(seed=t))[:6] for replay in (mirrored, plain)))
+        fitted.append(th.is_tensor(mirrored.observations.read(np.arange(1))))
+    assert all(fitted[:600])
+    assert not fitted[-1]
 
 
 def test_an_empty_or_tiny_buffer_says_so():
@@ -94,8 +132,9 @@ def test_batches_match_a_slow_twin(seed):
     mirror = Symmetry(np.negative, [1, 0])
     batch = replay.sample(100, make_sampling(0.5, n_steps, [mirror], seed=seed))
     assert 100 <= len(batch.actions) < 100 + sequence_length
+    assert batch.weights.sum().item() == pytest.approx(1)
 
-    seen, later = batch.observations.flatten().numpy(), batch.later_observations.flatten().numpy()
+    seen, later = batch.observations.flatten().numpy(), batch.next_observations.flatten().numpy()
     rows = np.concatenate((seen, later))
     bootstrapped = rows[batch.sequences.bootstrap_rows] if recurrent else later
     for i, observation in enumerate(seen):
@@ -108,16 +147,16 @@ def test_batches_match_a_slow_twin(seed):
 
     if recurrent:
         sequences = batch.sequences
-        grid = np.zeros((sequences.n_steps, len(batch.lengths)))
-        grid.flat[sequences.cells.numpy()] = rows
-        warm_ups = sequences.burn_in_observations.view(burn_in, len(sequences.burned)).T.tolist()
-        warm_ups = dict(zip(sequences.burned.tolist(), warm_ups, strict=True))
-        for i, column in enumerate(grid.T):
-            story = [*warm_ups.get(i, []), *np.trim_zeros(column, "b")]
+        grid, cells = rows[sequences.rows], sequences.trained_cells.numpy()
+        np.testing.assert_array_equal(grid.flat[cells], seen)
+        warm_ups = sequences.burn_in_observations.view(burn_in, grid.shape[1]).T.tolist()
+        for i in np.unique(cells % grid.shape[1]):
+            n_read = sequences.bootstrap_cells[cells % grid.shape[1] == i].max() // grid.shape[1] + 1
+            story = [*warm_ups[i] * bool(sequences.has_burn_in[i]), *grid[:n_read, i]]
             sign = np.sign(story[0])
             assert sequences.states[i].item() == story[0]  # the state of this view, before the first step
             assert story[1:] == [sign * by_observation[abs(name)].next_observation for name in story[:-1]]
-            assert len(warm_ups.get(i, [])) == (burn_in if by_observation[abs(story[0])].offset else 0)
+            assert sequences.has_burn_in[i] == bool(burn_in and by_observation[abs(story[0])].offset)
 
     rewards = replay.timeline.rewards[: replay.size()]
     expected = [
@@ -133,7 +172,7 @@ def test_a_symmetry_turns_observations_actions_and_stacked_masks_together():
     replay.add(observation, [0], [0.0], observation, [False], [True])
     shift = Symmetry(lambda batch: {"x": np.roll(batch["x"], 1, axis=1)}, [1, 2, 0])
     batch = replay.sample(20, make_sampling(symmetries=[shift], n_actions=3))
-    for observations in (batch.observations, batch.later_observations):
+    for observations in (batch.observations, batch.next_observations):
         rows = zip(
             batch.actions.tolist(), observations["x"].tolist(), observations["action_mask"].tolist(), strict=True
         )

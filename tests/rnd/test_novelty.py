@@ -27,7 +27,7 @@ def test_the_bonus_fades_where_the_predictor_has_trained_and_stays_elsewhere():
     novelty.observe(visited, n_envs=2)
     target = [parameter.clone() for parameter in novelty.target.parameters()]
     for _ in range(200):
-        novelty.learn(visited)
+        novelty.learn(visited, [np.random.permutation(len(visited))])
     bonuses = novelty(th.arange(6))
     assert bonuses[4:].min() > 100 * bonuses[:4].max()
     th.testing.assert_close(list(novelty.target.parameters()), target, rtol=0, atol=0)
@@ -50,7 +50,7 @@ def test_there_is_no_bonus_during_the_warm_up():
 def test_the_predictor_trains_on_its_share_of_a_batch():
     novelty = make_novelty(batch_share=0.25)
     seen = inputs_of(novelty.predictor)
-    novelty.learn(np.zeros(32, int))
+    novelty.learn(np.zeros(32, int), [np.arange(32)])
     assert len(seen[0][0]) == 8
 
 
@@ -93,7 +93,7 @@ def test_it_sees_the_newest_frame_whitened_and_clipped(space, stacker, newest, i
 def test_a_picture_in_any_layout_goes_through_convolutions(shape):
     novelty = Novelty(image(*shape), {"": []}, 0.5, 1e-3, 1, 0)
     seen = inputs_of(novelty.target.encoders[0].cnn)
-    novelty.learn(np.zeros((2, *shape), np.uint8))
+    novelty.learn(np.zeros((2, *shape), np.uint8), [np.arange(2)])
     assert seen[0].shape[2:] == (40, 36)
 
 

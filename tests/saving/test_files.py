@@ -61,9 +61,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved, kind):
     path, load = saved[kind]
     with ZipFile(io.BytesIO(path.read_bytes())) as old, ZipFile(path, "w") as new:
         for name in old.namelist():
-            contents = b"2" if name == "format.json" else old.read(name)
-            new.writestr(name, contents.replace(b'"format": 1', b'"format": 2') if name == "data" else contents)
-    with pytest.raises(ValueError, match="format 2, from a newer sb3-horizon"):
+            contents = b"3" if name == "format.json" else old.read(name)
+            new.writestr(name, contents.replace(b'"format": 2', b'"format": 3') if name == "data" else contents)
+    with pytest.raises(ValueError, match="format 3, from a newer sb3-horizon"):
         load(path)
 
 

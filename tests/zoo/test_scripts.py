@@ -18,6 +18,7 @@ from sb3_horizon.zoo.search_spaces import SEARCH_SPACES
 
 GAME = "sb3_horizon/2048-v0"
 FILE = GAME.replace("/", "-")
+ONE_OF_EACH_FAMILY = ["hdqn", "rnd_ppo"]  # a script takes seconds to start. Other files run all four in-process.
 
 
 def quick(algo):
@@ -68,7 +69,7 @@ def test_hdqn_trains_on_2048_by_episodes_and_the_command_reports_on_it(python, i
     assert (next(installed.parents[1].glob("**/site-packages/sb3_horizon")) / "study_files/2048_optuna.yml").exists()
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", ONE_OF_EACH_FAMILY)
 def test_a_run_is_trained_continued_enjoyed_filmed_and_plotted(python, tmp_path, algo):
     first, second = (tmp_path / f"logs/{algo}/{FILE}_{n}" for n in (1, 2))
     train = ["-m", "rl_zoo3.train", *quick(algo), "-n", "1024", "--eval-freq", "512", "--eval-episodes", "1"]
@@ -93,7 +94,7 @@ def test_a_run_is_trained_continued_enjoyed_filmed_and_plotted(python, tmp_path,
     assert (tmp_path / "results.pkl").exists()
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", ONE_OF_EACH_FAMILY)
 def test_a_study_is_stored_and_its_first_trial_is_trained_again(python, tmp_path, algo):
     stored = ["--storage", "sqlite:///study.db", "--study-name", "game"]
     train = ["-m", "rl_zoo3.train", "--algo", algo, "--env", GAME, "-n", "512", *stored]

@@ -17,7 +17,6 @@ from sb3_horizon.games.game2048.engine import (
 )
 from sb3_horizon.games.game2048.patches import PatchFilters
 from sb3_horizon.networks.mlp import mlp
-from sb3_horizon.networks.shortcuts import InPlaceReLU, Layers, call, child
 
 # For each move, the 12 cells that a tile can leave, and the neighbours that it would enter.
 SOURCES, DESTINATIONS = LINES[:, :, 1:].ravel(), LINES[:, :, :-1].ravel()
@@ -68,24 +67,21 @@ class ConvExtractor(BaseFeaturesExtractor):
     :param features_dim: the size of that layer
     """
 
-    layers: Layers = child()
-
     def __init__(self, observation_space: spaces.Space, n_filters: int = 32, features_dim: int = 128) -> None:
         super().__init__(observation_space, features_dim)
         filters = PatchFilters(n_filters)
-        self.layers = Layers(
-            filters, nn.Linear(filters.output_dim, features_dim), nn.LayerNorm(features_dim), InPlaceReLU()
+        self.layers = nn.Sequential(
+            filters, nn.Linear(filters.output_dim, features_dim), nn.LayerNorm(features_dim), nn.ReLU()
         )
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        return call(self.layers, exponents(observations))
+        return self.layers(exponents(observations))
 
 
 class SlidBoardExtractor(ConvExtractor):
     """The same filters and layer over the slid board of each move. It uses the game's rules."""
 
     per_action = True
-    slides: Slides = child()
 
     def __init__(self, observation_space: spaces.Space, n_filters: int = 32, features_dim: int = 128) -> None:
         super().__init__(observation_space, n_filters, features_dim)
@@ -93,10 +89,10 @@ class SlidBoardExtractor(ConvExtractor):
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         afterstates = self.slides.afterstates(exponents(observations))
-        return call(self.layers, afterstates.flatten(0, 1)).unflatten(0, (-1, N_MOVES))
+        return self.layers(afterstates.flatten(0, 1)).unflatten(0, (-1, N_MOVES))
 
     def at(self, observations: th.Tensor, actions: th.Tensor) -> th.Tensor:
-        return call(self.layers, self.slides.afterstates(exponents(observations), actions).flatten(0, 1))
+        return self.layers(self.slides.afterstates(exponents(observations), actions).flatten(0, 1))
 
 
 class AfterstateExtractor(SlidBoardExtractor):

@@ -7,9 +7,8 @@ import numpy as np
 import torch as th
 from torch import nn
 
+from sb3_horizon.backends.lookup import sum_rows
 from sb3_horizon.games.game2048.engine import GRID, N_CELLS, N_EXPONENTS
-from sb3_horizon.networks.lookup import sum_rows
-from sb3_horizon.networks.shortcuts import buffer, parameter
 
 PATCH_SIZE = 4
 ROWS_AND_COLUMNS = np.concatenate((GRID, GRID.T))
@@ -48,10 +47,9 @@ def hot_inputs() -> np.ndarray:
 class PatchFilters(nn.Module):
     """Exponents, (batch, 16), give (batch, 17 * n_filters). Lines share one set of filters, and squares another."""
 
-    weight: nn.Parameter = parameter()
-    digits: th.Tensor = buffer()
-    hot_inputs: th.Tensor = buffer()
-    first_rows: th.Tensor = buffer()
+    digits: th.Tensor
+    hot_inputs: th.Tensor
+    first_rows: th.Tensor
 
     def __init__(self, n_filters: int) -> None:
         super().__init__()

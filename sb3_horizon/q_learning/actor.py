@@ -1,0 +1,115 @@
+"""The actor, which chooses what the environments do while training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.type_aliases import PyTorchObs
+
+from sb3_horizon.backends.autograd import without_gradients
+from sb3_horizon.backends.precision import MixedPrecision
+from sb3_horizon.backends.steps import Backend
+from sb3_horizon.envs.masks import check_some_legal
+from sb3_horizon.exploration.rules import ExplorationRule, hold_random_actions, spread_epsilon
+from sb3_horizon.functional.masking import greedy_actions
+from sb3_horizon.q_learning.policies import QPolicy
+from sb3_horizon.replay.observations import Observations, count_rows, get_rows, map_parts
+from sb3_horizon.replay.sampling import Sampling
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """See :class:`~sb3_horizon.QLearner`'s ``exploration_rule``, ``exploration_spread`` and ``exploration_hold``."""
+
+    rule: ExplorationRule | None = None
+    spread: float = 0.0
+    hold: int = 1
+
+
+class Actor:
+    """Keeps what each environment's episode has to remember: recurrent states, and random actions that are held."""
+
+    def __init__(self, policy: QPolicy, exploration: Exploration, mixed_precision: bool) -> None:
+        self.policy, self.exploration, self.mixed_precision = policy, exploration, mixed_precision
+        self.forget()
+
+    def forget(self) -> None:
+        self.states: np.ndarray | None = None  # (envs, views, ...), before the step under way
+        self.holds: np.ndarray | None = None  # (2, envs): the held actions, and the steps that are left of each
+        self._next_states: np.ndarray | None = None
+
+    def act(
+        self, observations: Observations, raw: Observations, rate: float | None, sampling: Sampling, backend: Backend
+    ) -> np.ndarray:
+        """A legal action for each environment, counted from 0.
+
+        :param raw: the observations before any normalising
+        :param rate: epsilon, or None for uniformly random actions
+        """
+        exploration, n_envs, tensor = self.exploration, count_rows(observations), sampling.tensor
+        inputs = map_parts(lambda part: tensor(np.ascontiguousarray(part)), observations)
+        states, images = self._recall(raw, sampling) if self.policy.is_recurrent else (None, None)
+        if rate is None:
+            actions, legal, states = self._random_step(inputs, states, images)
+        else:
+            tosses = exploration.rule is not None or (rate > 0 and exploration.hold == 1)
+            epsilon = tensor(spread_epsilon(rate, exploration.spread, n_envs)) if tosses else None
+            actions, legal, states = backend.run(self.step, inputs, states, images, epsilon)
+
+        chosen, mask = actions.cpu().numpy(), None if legal is None else legal.cpu().numpy()
+        self._next_states = None if states is None else states.cpu().numpy()
+        check_some_legal(mask)
+        if exploration.hold == 1:
+            return chosen
+        if self.holds is None:
+            self.holds = np.zeros((2, n_envs), np.int64)
+        mask = np.ones((n_envs, self.policy.n_actions), bool) if mask is None else mask
+        rates = spread_epsilon(1.0 if rate is None else rate, exploration.spread, n_envs)
+        held = hold_random_actions(self.holds, mask, rates, exploration.hold, sampling.rng)
+        return np.where(held < 0, chosen, held)
+
+    def advance(self, ended: list[int]) -> None:
+        """Call this once the step is stored, with the environments whose episodes it ended."""
+        self.states = self._next_states
+        for memory in (self.states, None if self.holds is None else self.holds.T) if ended else ():
+            if memory is not None:
+                memory[ended] = 0
+
+    def step(
+        self, observations: PyTorchObs, states: th.Tensor | None, images: PyTorchObs | None, epsilon: th.Tensor | None
+    ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
+        """Acting, as a function of fixed-shape tensors. It gives the actions, the legal ones, and the next states.
+
+        :param images: the observations in each other view, (envs * (views - 1), ...)
+        """
+        policy = self.policy
+        with without_gradients(policy.q_net.has_users_code), MixedPrecision(self.mixed_precision):
+            own = None if states is None else states[:, 0]
+            actions, legal, own = policy.act(observations, own, True, epsilon, self.exploration.rule)
+            if states is None or own is None:
+                return actions, legal, None
+            if images is None:
+                return actions, legal, own.unsqueeze(1)
+            # A sequence that replay shows in another view needs the memory of having lived through that view.
+            _, others = policy.q_net.remember(images, states[:, 1:].flatten(0, 1))
+            return actions, legal, th.cat((own.unsqueeze(1), others.unflatten(0, (len(own), -1))), dim=1)
+
+    def _random_step(
+        self, observations: PyTorchObs, states: th.Tensor | None, images: PyTorchObs | None
+    ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
+        policy = self.policy
+        if states is None:
+            legal = policy.allowed_actions(observations)
+        else:
+            _, legal, states = self.step(observations, states, images, None)
+        scores = th.rand(count_rows(observations), policy.n_actions, device=policy.device)
+        return greedy_actions(scores, legal), legal, states
+
+    def _recall(self, raw: Observations, sampling: Sampling) -> tuple[th.Tensor, PyTorchObs | None]:
+        n_envs, n_views = count_rows(raw), len(sampling.views)
+        if self.states is None:
+            self.states = np.zeros((n_envs, n_views, *self.policy.state_shape), np.float32)
+        if n_views == 1:
+            return sampling.tensor(self.states), None
+        envs, views = np.indices((n_envs, n_views - 1)).reshape(2, -1)
+        return sampling.tensor(self.states), sampling.observe(get_rows(raw, envs), views + 1)
