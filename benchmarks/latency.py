@@ -19,7 +19,7 @@ from workloads import WORKLOADS
 from sb3_horizon import QLearner
 
 N_TURNS = 3
-FILLED = {"small": 200_000, "pixels": 8_000}  # transitions
+FILLED = {"mlp64-batch32": 200_000, "cnn-batch32": 8_000}  # transitions
 IMPORTS = "from sb3_horizon import Rainbow as Agent", "from stable_baselines3 import DQN as Agent"
 FIRST_UPDATE = "Agent('MlpPolicy', 'CartPole-v1').learn(104)"
 
@@ -57,8 +57,8 @@ def race_models(name: str, folder: Path) -> None:
 
     def evaluate(model: BaseAlgorithm, _: Path) -> None:
         """Equally many steps for both: 200 on each of 8 environments."""
-        env = make_vec_env(work.make_env if name == "pixels" else "MountainCar-v0", 8)
-        evaluate_policy(model if name == "pixels" else type(model)(policy, env, buffer_size=8), env, 8)
+        env = make_vec_env(work.make_env if work.env == "pixels" else "MountainCar-v0", 8)
+        evaluate_policy(model if work.env == "pixels" else type(model)(policy, env, buffer_size=8), env, 8)
 
     race(f"{name}: predict", each(lambda model, _: model.predict(observation, deterministic=True)), calls=200)
     race(f"{name}: evaluate_policy", each(evaluate))

@@ -12,10 +12,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch as th
 
 WARM_UP_TRANSITIONS = 1_024
 WARM_UP_UPDATES = 20
-N_SLICES = 10
+N_SLICES = 8
 BUFFER_SIZE = 20_000
 LEARNING_RATE = 1e-4
 UPDATES_PER_TARGET_SYNC = 100
@@ -51,33 +52,53 @@ class Workload:
     def make_env(self) -> gym.Env:
         return Pixels() if self.env == "pixels" else gym.make(self.env)
 
+    @property
+    def name(self) -> str:
+        return f"{'cnn' if self.env == 'pixels' else f'mlp{self.width}'}-batch{self.batch}"
 
-WORKLOADS = {
-    "small": Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, slice_transitions=400),
-    "wide": Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, slice_transitions=480),
-    "pixels": Workload("pixels", n_envs=8, batch=32, every=8, width=512, slice_transitions=80),
-    "acrobot": Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, slice_transitions=400),
-    "large": Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, slice_transitions=640),
-    "medium": Workload("MountainCar-v0", n_envs=8, batch=64, every=8, width=192, slice_transitions=400),
-    "broad": Workload("Acrobot-v1", n_envs=24, batch=48, every=24, width=384, slice_transitions=720),
+
+def by_name(*workloads: Workload) -> dict[str, Workload]:
+    return {workload.name: workload for workload in workloads}
+
+
+WORKLOADS = by_name(
+    Workload("CartPole-v1", n_envs=1, batch=32, every=4, width=64, slice_transitions=400),
+    Workload("MountainCar-v0", n_envs=2, batch=96, every=2, width=96, slice_transitions=120),
+    Workload("Acrobot-v1", n_envs=4, batch=128, every=8, width=128, slice_transitions=400),
+    Workload("MountainCar-v0", n_envs=8, batch=64, every=8, width=192, slice_transitions=400),
+    Workload("CartPole-v1", n_envs=16, batch=256, every=16, width=256, slice_transitions=480),
+    Workload("CartPole-v1", n_envs=128, batch=1024, every=128, width=320, slice_transitions=1280),
+    Workload("Acrobot-v1", n_envs=24, batch=48, every=24, width=384, slice_transitions=720),
+    Workload("CartPole-v1", n_envs=12, batch=160, every=24, width=448, slice_transitions=480),
+    Workload("MountainCar-v0", n_envs=64, batch=512, every=64, width=512, slice_transitions=640),
+    Workload("pixels", n_envs=8, batch=32, every=8, width=512, slice_transitions=40),
+    Workload("pixels", n_envs=4, batch=64, every=4, width=512, slice_transitions=12),
     # Shapes that nothing was tuned on.
-    "busy": Workload("MountainCar-v0", n_envs=2, batch=96, every=2, width=96, slice_transitions=120),
-    "lanky": Workload("CartPole-v1", n_envs=12, batch=160, every=24, width=448, slice_transitions=480),
-    "film": Workload("pixels", n_envs=4, batch=64, every=4, width=512, slice_transitions=20),
-    "crowded": Workload("CartPole-v1", n_envs=128, batch=1024, every=128, width=320, slice_transitions=1280),
-}
+    Workload("Acrobot-v1", n_envs=3, batch=40, every=6, width=80, slice_transitions=360),
+    Workload("CartPole-v1", n_envs=10, batch=200, every=10, width=160, slice_transitions=300),
+    Workload("MountainCar-v0", n_envs=32, batch=384, every=32, width=288, slice_transitions=640),
+)
+GPU_WORKLOADS = by_name(Workload("pixels", n_envs=64, batch=256, every=64, width=512, slice_transitions=640))
 
 
-def read_arguments() -> tuple[str, Workload, int, int]:
-    """A side is started with its own name, a workload's, the threads and the seed."""
-    return sys.argv[1], WORKLOADS[sys.argv[2]], int(sys.argv[3]), int(sys.argv[4])
+def serve(build: Callable[[Workload, int, str], Callable[[int], object]]) -> None:
+    """Be one side of a race. Its arguments are its name, the threads and the device.
 
+    A line of input names a workload and a seed to warm up on, or is empty to train one slice. The answer is seconds.
 
-def serve(work: Workload, train: Callable[[int], object]) -> None:
-    """Warm up, then train one slice of the workload for each line of input, and answer with the seconds it took."""
-    train(WARM_UP_UPDATES * work.every)
-    print("ready", flush=True)
-    for _ in sys.stdin:
+    :param build: takes a workload, a seed and the device, and gives a function that trains on so many transitions
+    """
+    threads, device = int(sys.argv[2]), sys.argv[3]
+    th.set_num_threads(threads)
+    for line in sys.stdin:
         start = time.perf_counter()
-        train(work.slice_transitions)
-        print(time.perf_counter() - start, flush=True)
+        if line.strip():
+            name, seed = line.split()
+            work, train = (WORKLOADS | GPU_WORKLOADS)[name], None
+            train = build(work, int(seed), device)
+            train(WARM_UP_UPDATES * work.every)
+        else:
+            train(work.slice_transitions)
+        if device == "cuda":
+            th.cuda.synchronize()
+        print("seconds", time.perf_counter() - start, flush=True)
