@@ -8,9 +8,9 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from sb3_horizon.backends.compiler import has_compiler
 from sb3_horizon.backends.steps import Backend
 
-# Compiling takes about a minute. It saves about a millisecond an update, and as much again for each of this many
+# Compiling takes about 30 seconds. It saves about a millisecond an update, and as much again for each of this many
 # products of a weight with a trained step.
-MIN_UPDATES_TO_COMPILE = 60_000
+MIN_UPDATES_TO_COMPILE = 30_000
 PRODUCTS_PER_UPDATE = 2e7
 ASSUMED_EPISODE_LENGTH = 200
 

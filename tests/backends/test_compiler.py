@@ -1,4 +1,4 @@
-"""Compiling takes up to two minutes a run. So only one runs by default, and SB3_HORIZON_COMPILE_ALL=1 adds the others."""
+"""Compiling takes up to two minutes a run. So one runs by default, and SB3_HORIZON_COMPILE_ALL=1 adds the others."""
 
 import os
 
