@@ -23,14 +23,18 @@ class ForeignCodeError(Exception):
 
 
 class Unpickler(pickle.Unpickler):
-    """:param shared: the objects that :func:`dumps` was told not to copy"""
-
-    def __init__(self, file: IO[bytes], shared: Sequence[object] = (), **kwargs: Any) -> None:
-        super().__init__(file, **kwargs)
-        self.shared = shared
+    """Follows moved names. ``torch.load`` takes it from this module."""
 
     def find_class(self, module: str, name: str) -> Any:
         return super().find_class(*migrate_name(module, name))
+
+
+class _SharingUnpickler(Unpickler):
+    """:param shared: the objects that :func:`dumps` was told not to copy"""
+
+    def __init__(self, file: IO[bytes], shared: Sequence[object]) -> None:
+        super().__init__(file)
+        self.shared = shared
 
     def persistent_load(self, index: int) -> object:
         return self.shared[index]
@@ -49,7 +53,7 @@ class _ForeignFunction:
     __call__ = __reduce__ = _refuse
 
 
-class _ForeignUnpickler(Unpickler):
+class _ForeignUnpickler(_SharingUnpickler):
     """Replaces the functions with which cloudpickle rebuilds code. A class that this program defines too is used."""
 
     def __init__(self, *args: Any) -> None:
@@ -100,7 +104,7 @@ def dumps(value: Any, shared: Sequence[object] = ()) -> bytes:
 def loads(pickled: bytes, python: str | None, shared: Sequence[object] = ()) -> Any:
     """Unpickle what that version of Python wrote. Ask :func:`holds_foreign_code` before using the result."""
     if python == PYTHON:
-        return Unpickler(io.BytesIO(pickled), shared).load()
+        return _SharingUnpickler(io.BytesIO(pickled), shared).load()
     # Some objects, such as Numba's functions, hold a pickle of their own, which they would open by themselves.
     if any(isinstance(part, bytes) and b"CodeType" in part for _, part, _ in pickletools.genops(pickled)):
         raise ForeignCodeError

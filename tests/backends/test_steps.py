@@ -51,6 +51,7 @@ def test_steps_run_on_a_device_that_holds_no_values(name, monkeypatch):
     calls = {}
     monkeypatch.setattr(Backend, "run", lambda _, step, *given: step(*calls.setdefault(step, given)))
     model = make_run(name, learning_starts=8, precision="float32", train_freq=5).learn(10)
+    monkeypatch.setattr(th, "_fused_adamw_", partial(adam_formula, True))
     monkeypatch.setattr(th, "_fused_adam_", partial(adam_formula, False))  # the kernel has no form for this device
     for module in filter(None, (model.policy, model.novelty)):
         optimizer = module.optimizer
