@@ -1,31 +1,136 @@
-"""Train each class with no config at all on small tasks, and score it. Arguments replace the tasks.
+"""Train with no config on many small tasks, beside SB3's DQN and PPO with none. See docs/defaults.md.
 
-See docs/choosing.md.
+Each run adds a row to a CSV file, and those that it already holds are not run again.
 """
 
-import sys
+import argparse
+import csv
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+import gymnasium as gym
 import torch as th
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from table import print_row
+from tasks import HELD_OUT, TASKS, TUNED_ON
 
-from sb3_horizon import C51, HDQN, RNDPPO, Rainbow
+from sb3_horizon import C51, HDQN, RNDPPO, ActionMaskObservation, QLearner, Rainbow
 
-TASKS = sys.argv[1:] or ["CartPole-v1", "Acrobot-v1"]
-SEEDS = (1, 2, 3)
-N_STEPS, N_EPISODES, N_EVALUATION_ENVS, EVALUATION_SEED = 50_000, 100, 25, 1000
+ALGORITHMS = {algorithm.__name__: algorithm for algorithm in (Rainbow, C51, HDQN, RNDPPO, DQN, PPO)}
+BASELINES = ("DQN", "PPO")
+N_EPISODES, N_EVALUATION_ENVS, EVALUATION_SEED, LONGEST_EPISODE = 100, 20, 1000, 3000
+N_POINTS = 10  # of a learning curve
 
 
-def score(algorithm: type, task: str, seed: int) -> float:
-    model = algorithm("MlpPolicy", task, seed=seed).learn(N_STEPS)
-    return evaluate_policy(model, make_vec_env(task, N_EVALUATION_ENVS, seed=EVALUATION_SEED), N_EPISODES)[0]
+def chosen_for(task: str) -> str:
+    """The class that docs/choosing.md names."""
+    return "HDQN" if TASKS[task].needs_memory else "Rainbow"
+
+
+def score(model: Any, task: str, n_episodes: int) -> float:
+    """The mean return of greedy play. A policy gradient may also sample, and gets the better of the two."""
+
+    def make_env() -> gym.Env:
+        env = TASKS[task].make_env()
+        env = gym.wrappers.TimeLimit(env, 100 if task == "CliffWalking" else LONGEST_EPISODE)
+        if TASKS[task].counts_successes:
+            env = gym.wrappers.TransformReward(env, lambda reward: float(reward > 0))
+        is_masked = env.has_wrapper_attr("action_masks") and type(model) not in (DQN, PPO)
+        return ActionMaskObservation(env) if is_masked else env
+
+    envs = make_vec_env(make_env, N_EVALUATION_ENVS, seed=EVALUATION_SEED)
+    ways = [True, False] if isinstance(model, PPO) else [True]
+    with th.random.fork_rng(devices=[]):
+        return max(evaluate_policy(model, envs, n_episodes, deterministic=way)[0] for way in ways)
+
+
+class Curve(BaseCallback):
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self.task, self.scores = task, []
+
+    def _on_step(self) -> bool:
+        task = TASKS[self.task]
+        if self.num_timesteps % (task.n_steps // N_POINTS) or len(self.scores) == N_POINTS - 1:
+            return True
+        rough = score(self.model, self.task, N_EVALUATION_ENVS)
+        if rough >= task.goal and score(self.model, self.task, N_EPISODES) >= task.goal:
+            return False
+        self.scores.append(rough)
+        return True
+
+
+def run(task: str, name: str, seed: int, **settings: Any) -> list[Any]:
+    """Give a row of the file: the run's names, then its score after each tenth of its steps, up to any goal."""
+    th.set_num_threads(1)
+    env, algorithm, curve = TASKS[task].make_env(), ALGORITHMS[name], Curve(task)
+    if TASKS[task].is_sparse and issubclass(algorithm, QLearner):
+        settings = {"rnd": True} | settings
+    policy = "MultiInputPolicy" if isinstance(env.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    model = algorithm(policy, env, seed=seed, device="cpu", **settings).learn(TASKS[task].n_steps, curve)
+    return [task, name, seed, *(f"{each:.6g}" for each in (*curve.scores, score(model, task, N_EPISODES)))]
+
+
+def read(path: Path) -> dict[tuple[str, str], dict[int, list[float]]]:
+    curves: dict[tuple[str, str], dict[int, list[float]]] = {}
+    for task, name, seed, *scores in list(csv.reader(path.read_text().splitlines()))[1:]:
+        curves.setdefault((task, name), {})[int(seed)] = list(map(float, scores))
+    return curves
+
+
+def report(curves: dict[tuple[str, str], dict[int, list[float]]], tasks: list[str]) -> None:
+    """The last column is the share of the steps that our mean curve took to reach the better baseline's final mean."""
+    print_row("Task", "Steps", "Class", "Its seeds", *BASELINES, "Share of the steps")
+    print_row(*["---"] * 7)
+    for task in tasks:
+        sides = [list(curves.get((task, name), {}).values()) for name in (chosen_for(task), *BASELINES)]
+        finals = [", ".join(f"{curve[-1]:,.{0 if abs(curve[-1]) >= 10 else 3}f}" for curve in side) for side in sides]
+        ours, *others = ([statistics.fmean(point) for point in zip(*side, strict=True)] for side in sides)
+        bar = max((curve[-1] for curve in others if curve), default=float("inf"))
+        share = next((f"{(i + 1) / N_POINTS}" for i, mean in enumerate(ours) if mean >= bar), "Not reached")
+        print_row(task, f"{TASKS[task].n_steps:,}", f"`{chosen_for(task)}`", *finals, share)
+
+
+def report_runs(curves: dict[tuple[str, str], dict[int, list[float]]], tasks: list[str], names: list[str]) -> None:
+    print_row("Task", "Class", "Each seed's last score, and its steps")
+    print_row(*["---"] * 3)
+    for (task, name), runs in curves.items():
+        if task in tasks and name in names:
+            tenth = TASKS[task].n_steps // N_POINTS
+            ends = (f"{curve[-1]:,.5g} at {len(curve) * tenth:,}" for curve in runs.values())
+            print_row(task, f"`{name}`", "; ".join(ends))
 
 
 if __name__ == "__main__":
-    th.set_num_threads(1)
-    print_row("Class", *TASKS)
-    print_row(*["---"] * (1 + len(TASKS)))
-    for algorithm in (Rainbow, C51, HDQN, RNDPPO):
-        cells = (", ".join(f"{score(algorithm, task, seed):.3g}" for seed in SEEDS) for task in TASKS)
-        print_row(algorithm.__name__, *cells)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", choices=TASKS, metavar="TASK", help=", ".join(TASKS))
+    parser.add_argument("--classes", nargs="+", choices=ALGORITHMS, help="in place of ours and the two baselines")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--output", type=Path, default=Path("logs/defaults.csv"))
+    args = parser.parse_args()
+    tasks = args.tasks or [*TUNED_ON, *HELD_OUT]
+    if not args.output.exists():
+        args.output.parent.mkdir(parents=True, exist_ok=True)
+        args.output.write_text(",".join(["task", "class", "seed", *map(str, range(1, N_POINTS + 1))]) + "\n")
+    done = read(args.output)
+    runs = [
+        partial(run, task, name, seed)
+        for task in tasks
+        for name in args.classes or (chosen_for(task), *BASELINES)
+        for seed in args.seeds
+        if seed not in done.get((task, name), {})
+    ]
+    with ProcessPoolExecutor(args.jobs) as pool, args.output.open("a", buffering=1) as file:
+        for future in [pool.submit(each) for each in runs]:
+            csv.writer(file, lineterminator="\n").writerow(future.result())
+    if args.classes:
+        report_runs(read(args.output), tasks, args.classes)
+    else:
+        report(read(args.output), tasks)
