@@ -13,6 +13,7 @@ atari:
   frame_stack: 4
   n_timesteps: !!float 5e7
   learning_rate: !!float 2.5e-4
+  cooldown: 0
   buffer_size: 1000000
   learning_starts: 50000
   batch_size: 32
@@ -27,6 +28,7 @@ atari:
 CartPole-v1: &small
   policy: MlpPolicy
   normalize: {norm_reward: false}
+  standardize_observations: false
   n_envs: 8
   n_timesteps: 5e4
   learning_rate: lin_2e-3
@@ -59,6 +61,7 @@ MountainCar-v0:
   norm: null
   rnd: true  # noise and epsilon rarely find the flag
   intrinsic_coef: 15
+  rnd_learning_rate: 1e-4
   rnd_warm_up: 200
 
 LunarLander-v3:
@@ -109,6 +112,7 @@ sb3_horizon/MarioTiles-v0: &mario
 sb3_horizon/MarioFeatures-v0:
   <<: *mario
   policy: MlpPolicy
+  standardize_observations: false
 
 sb3_horizon/MarioPixels-v0:
   <<: *mario

@@ -21,6 +21,7 @@ atari:
   frame_stack: 4
   n_timesteps: !!float 5e7
   learning_rate: !!float 6.25e-5
+  cooldown: 0
   buffer_size: 1000000
   learning_starts: 20000
   batch_size: 320
@@ -38,6 +39,8 @@ atari:
 CartPole-v1: &small
   policy: MlpPolicy
   normalize: {norm_reward: false}
+  standardize_observations: false
+  exploration_hold: 1
   n_envs: 8
   n_timesteps: 5e4
   learning_rate: lin_2e-3
@@ -72,6 +75,7 @@ MountainCar-v0:
   norm: null
   rnd: true  # noise and epsilon rarely find the flag
   intrinsic_coef: 15
+  rnd_learning_rate: 1e-4
   rnd_warm_up: 200
   noise_std: 0.1
 
@@ -83,6 +87,8 @@ LunarLander-v3:
 CartPoleNoVel-v1:
   policy: MlpPolicy
   normalize: {norm_reward: false}
+  standardize_observations: false
+  exploration_hold: 1
   n_envs: 8
   n_timesteps: 5e4
   learning_rate: lin_7e-3
@@ -113,6 +119,7 @@ popgym-RepeatPreviousEasy-v0:
   n_atoms: 11
   norm: layer
   sequence_length: 16
+  exploration_hold: 1
   policy_kwargs: "dict(net_arch=[64], head_arch=[64], lstm_bypass=True)"
 
 # It knows the rules, and learns to survive: see docs/2048.md. Scores in the logs are still the game's own.
@@ -163,6 +170,8 @@ sb3_horizon/MarioTiles-v0: &mario
 sb3_horizon/MarioFeatures-v0:
   <<: *mario
   policy: MlpPolicy
+  standardize_observations: false
+  exploration_hold: 1
 
 sb3_horizon/MarioPixels-v0:
   <<: *mario

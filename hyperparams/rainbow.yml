@@ -13,6 +13,7 @@ atari:
   frame_stack: 4
   n_timesteps: !!float 5e7
   learning_rate: !!float 6.25e-5
+  cooldown: 0
   buffer_size: 1000000
   learning_starts: 20000
   batch_size: 32
@@ -29,6 +30,8 @@ atari:
 CartPole-v1: &small
   policy: MlpPolicy
   normalize: {norm_reward: false}
+  standardize_observations: false
+  exploration_hold: 1
   n_envs: 4
   n_timesteps: 2.5e4
   learning_rate: lin_2e-3
@@ -60,6 +63,7 @@ MountainCar-v0:
   norm: null
   rnd: true  # noise and epsilon rarely find the flag
   intrinsic_coef: 15
+  rnd_learning_rate: 1e-4
   rnd_warm_up: 200
   noise_std: 0.1
 
@@ -130,6 +134,8 @@ sb3_horizon/MarioTiles-v0: &mario
 sb3_horizon/MarioFeatures-v0:
   <<: *mario
   policy: MlpPolicy
+  standardize_observations: false
+  exploration_hold: 1
 
 sb3_horizon/MarioPixels-v0:
   <<: *mario

@@ -30,6 +30,7 @@ atari:
   clip_range: 0.1
   ent_coef: 0.001
   max_grad_norm: .inf
+  intrinsic_coef: 1
   rnd_warm_up: 819200  # 50 rollouts
   policy_kwargs: "dict(optimizer_kwargs=dict(eps=1e-8))"
 

@@ -9,19 +9,24 @@ import numpy as np
 
 
 def check_ranges(
-    model: object, ranges: Mapping[str, tuple[float, float]], optional: Container[str] = (), counts: Container[str] = ()
+    model: object,
+    ranges: Mapping[str, tuple[float, float]],
+    optional: Container[str] = (),
+    counts: Container[str] = (),
+    automatic: Container[str] = (),
 ) -> None:
     """Raise a ``ValueError`` that names the first bad argument.
 
     :param ranges: the lowest and the highest value of each argument
     :param optional: those that may be None
     :param counts: those that are whole numbers. One such as ``1e6`` becomes an integer.
+    :param automatic: those that may be ``"auto"``
 
     NumPy's numbers become Python's, which SB3 saves without pickling.
     """
     for name, (low, high) in ranges.items():
         value = getattr(model, name)
-        if value is None and name in optional:
+        if (value is None and name in optional) or (name in automatic and str(value) == "auto"):
             continue
         setattr(model, name, check_number(name, value, low, high, name in counts))
 

@@ -16,7 +16,7 @@ variants:
   + n steps: {params: {<<: *base, n_steps: 5}}
   + C51, support of ±10: {params: {<<: *base, distribution: categorical, v_min: -10, v_max: 10}}
   + C51, fitted support: {params: {<<: *base, distribution: categorical}}
-  + RND: {params: {<<: *base, rnd: true}}
+  + RND: {params: {<<: *base, rnd: true, intrinsic_coef: 0.1, rnd_learning_rate: 1e-4}}
   RNDPPO: {algo: rnd_ppo}
   random:  # it never leaves its warm-up, and is scored by those episodes
     params: {n_timesteps: 5e3, learning_starts: 1e4}

@@ -21,6 +21,7 @@ gymnasium_2048/TwentyFortyEight-v0: &paper
   buffer_size: 100000
   learning_starts: 10000
   learning_rate: !!float 3e-4
+  cooldown: 0
   batch_size: 128
   tau: 0.005
   target_update_interval: 4

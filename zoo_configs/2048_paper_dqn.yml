@@ -18,6 +18,7 @@ gymnasium_2048/TwentyFortyEight-v0: &paper
   buffer_size: 1000000
   learning_starts: 5000
   learning_rate: !!float 3e-4
+  cooldown: 0
   batch_size: 256
   tau: 0.005
   target_update_interval: 4

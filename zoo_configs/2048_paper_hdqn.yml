@@ -15,7 +15,9 @@ sb3_horizon/2048-v0: &paper
   buffer_size: 1000000
   learning_starts: 5000
   learning_rate: !!float 3e-4
+  cooldown: 0
   batch_size: 256
+  sequence_length: 20
   gamma: 0.99
   tau: 0.005
   target_update_interval: 4

@@ -20,6 +20,7 @@ atari:
   munchausen: true
   double_q: false
   learning_rate: 1e-4
+  cooldown: 0
   buffer_size: 1048576
   learning_starts: 200000
   batch_size: 256

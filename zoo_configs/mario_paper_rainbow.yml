@@ -10,6 +10,7 @@ sb3_horizon/MarioPixels-v0: &paper
   n_timesteps: 11201000
   distribution: scalar
   learning_rate: !!float 2.5e-4
+  cooldown: 0
   policy_kwargs: "dict(optimizer_kwargs=dict(eps=1.5e-4))"
   buffer_size: 10000
   learning_starts: 1000
@@ -31,3 +32,4 @@ sb3_horizon/MarioFeatures-v0:
   <<: *paper
   policy: MlpPolicy
   norm: null
+  standardize_observations: false

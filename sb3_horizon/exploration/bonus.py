@@ -30,15 +30,21 @@ def bonuses(novelty: Novelty, outcomes: Outcomes, weight: th.Tensor) -> th.Tenso
 
 
 def with_bonus(batch: Batch, novelty: Novelty, schedule: BonusSchedule) -> Batch:
-    """Add the bonus to a batch's rewards, and then train the predictor on a share of what they came with."""
+    """Add the bonus to a batch's rewards, and then train the predictor."""
     outcomes = batch.outcomes
     assert outcomes is not None
     rewards = batch.rewards + (bonuses(novelty, outcomes, schedule.weight) * outcomes.discounts).sum(dim=1)
+    train_predictor(novelty, batch, schedule, novelty.is_warm_on_device)
+    return batch._replace(rewards=rewards)
 
+
+def train_predictor(novelty: Novelty, batch: Batch, schedule: BonusSchedule, enabled: th.Tensor | None = None) -> None:
+    """Take a step on a share of the observations that a batch's rewards came with."""
+    outcomes, rewards = batch.outcomes, batch.rewards
+    assert outcomes is not None
     # Windows overlap within a sequence, and are counted once.
     n_outcomes = len(rewards) if batch.sequences else outcomes.windows.numel()
     n_picked = max(round(novelty.batch_share * n_outcomes), 1)
     picked = outcomes.windows.take(th.randint(outcomes.windows.numel(), (n_picked,), device=rewards.device))
     loss = novelty.loss(get_rows(outcomes.observations, picked))
-    optimizer_step(novelty.optimizer, loss, schedule.learning_rates, enabled=novelty.is_warm_on_device)
-    return batch._replace(rewards=rewards)
+    optimizer_step(novelty.optimizer, loss, schedule.learning_rates, enabled=enabled)

@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 import torch as th
 
+from sb3_horizon.backends.jit import jit
 from sb3_horizon.functional.masking import greedy_actions
 
-HOLD_EXPONENT = 2  # the chance of holding for n steps falls as this power of n
+MEAN_TURN = 200  # steps, in an episode that does not end first
 
 
 class ExplorationRule(Protocol):
@@ -32,19 +33,40 @@ def spread_epsilon(epsilon: float, spread: float, n_envs: int) -> np.ndarray:
     return rates ** np.linspace(1, 1 + spread, n_envs, dtype=np.float32) if spread else rates
 
 
+@jit()
 def hold_random_actions(
-    holds: np.ndarray, legal: np.ndarray, epsilon: float | np.ndarray, longest: int, rng: np.random.Generator
+    holds: np.ndarray, legal: np.ndarray, epsilon: np.ndarray, longest: int, draws: np.ndarray
 ) -> np.ndarray:
     """One step of εz-greedy (Dabney et al., 2021). Gives each environment's random action, or -1 where it has none.
 
+    One hold in n lasts for n steps or more.
+
     :param holds: (2, n_envs), changed in place: the held actions, and the steps that are left of each
     :param legal: (n_envs, actions). An action is let go once it is illegal.
+    :param draws: (n_envs, 3), uniform from 0 to 1
     """
-    actions, steps_left = holds
-    steps_left[~legal[np.arange(len(legal)), actions]] = 0
-    begins = (steps_left == 0) & (rng.random(len(legal)) < epsilon)
-    actions[begins] = np.where(legal[begins], rng.random(legal[begins].shape), -1).argmax(axis=1)
-    steps_left[begins] = rng.zipf(HOLD_EXPONENT, begins.sum()).clip(max=longest)
-    is_held = steps_left > 0
-    steps_left -= is_held
-    return np.where(is_held, actions, -1)
+    actions, steps_left, held = holds[0], holds[1], np.full(len(legal), -1)
+    for env, (toss, choice, length) in enumerate(draws):
+        if not legal[env, actions[env]]:
+            steps_left[env] = 0
+        if steps_left[env] == 0 and toss < epsilon[env]:
+            options = np.flatnonzero(legal[env])
+            actions[env], steps_left[env] = options[int(choice * len(options))], int(min(1 / (1 - length), longest))
+        if steps_left[env] > 0:
+            held[env] = actions[env]
+            steps_left[env] -= 1
+    return held
+
+
+@jit()
+def take_turns(turns: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:
+    """Say in which environments the explorer acts. Turns end at random, so that it also sets out from deep within.
+
+    :param turns: (n_envs,), changed in place: 1 in the explorer's turn, -1 in any other, and 0 to begin a new one
+    :param share: the explorer's chance of getting a turn
+    :param draws: (n_envs, 2), uniform from 0 to 1
+    """
+    for env, (end, toss) in enumerate(draws):
+        if turns[env] == 0 or end < 1 / MEAN_TURN:
+            turns[env] = 1 if toss < share else -1
+    return turns > 0

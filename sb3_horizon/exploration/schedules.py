@@ -1,4 +1,4 @@
-"""The schedules of epsilon. As any of SB3's, each is called with the progress that remains, from 1 to 0."""
+"""Epsilon's schedules and the cooldown. As any of SB3's, each takes the progress that remains, from 1 to 0."""
 
 import math
 from collections.abc import Callable
@@ -18,6 +18,7 @@ class Counts(Protocol):
 
     num_timesteps: int
     _rung: int
+    _cooling_span: float
 
 
 @dataclass(frozen=True)
@@ -77,19 +78,35 @@ class RewardDecay:
         self.counts._rung = min(rung + bool(episode_return >= np.interp(rung, (0, N_RUNGS - 1), self.returns)), N_RUNGS)
 
 
+@dataclass(frozen=True)
+class Cooldown:
+    """Takes a schedule down to 0 over the last ``share`` of each call of ``learn``.
+
+    A run of many short calls is at its end all the time, so this follows the call and not the run.
+    """
+
+    schedule: Callable[[float], float]
+    share: float
+    counts: Counts
+
+    def __call__(self, progress_remaining: float) -> float:
+        span = self.share * self.counts._cooling_span
+        return self.schedule(progress_remaining) * (progress_remaining / span if progress_remaining < span else 1)
+
+
 def epsilon_schedule(
     start: float | None,
     end: float | None,
     fraction: float,
     decay: str | float | Callable[[float], float],
     returns: tuple[float, float] | None,
-    noisy: bool,
+    relies_on_noise: bool,
     counts: Counts,
 ) -> Callable[[float], float]:
-    """Fill in what is not given: a noisy learner needs no epsilon, and any other gets DQN's."""
+    """Fill in what is not given: a learner that relies on its noise has no epsilon, and any other gets DQN's."""
     if callable(decay):
         return decay
-    if noisy and start is None and end is None:
+    if relies_on_noise and start is None and end is None:
         return Decay(0.0, 0.0, fraction)
     start = DQN_INITIAL_EPS if start is None else start
     end = min(start, DQN_FINAL_EPS) if end is None else end

@@ -10,7 +10,7 @@ from sb3_horizon.backends.autograd import without_gradients
 from sb3_horizon.backends.precision import MixedPrecision
 from sb3_horizon.backends.steps import Backend
 from sb3_horizon.envs.masks import check_some_legal
-from sb3_horizon.exploration.rules import ExplorationRule, hold_random_actions, spread_epsilon
+from sb3_horizon.exploration.rules import ExplorationRule, hold_random_actions, spread_epsilon, take_turns
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.replay.observations import Observations, count_rows, get_rows, map_parts
@@ -24,10 +24,12 @@ class Exploration:
     rule: ExplorationRule | None = None
     spread: float = 0.0
     hold: int = 1
+    explorer: QPolicy | None = None
+    explorer_share: float = 0.0  # of the turns
 
 
 class Actor:
-    """Keeps what each environment's episode has to remember: recurrent states, and random actions that are held."""
+    """Keeps what each environment's episode has to remember: recurrent states, held actions, and whose turn it is."""
 
     def __init__(self, policy: QPolicy, exploration: Exploration, mixed_precision: bool) -> None:
         self.policy, self.exploration, self.mixed_precision = policy, exploration, mixed_precision
@@ -36,6 +38,8 @@ class Actor:
     def forget(self) -> None:
         self.states: np.ndarray | None = None  # (envs, views, ...), before the step under way
         self.holds: np.ndarray | None = None  # (2, envs): the held actions, and the steps that are left of each
+        self.turns: np.ndarray | None = None  # (envs,), as for take_turns
+        self.is_random: np.ndarray | bool = False  # whether a held action overrode the choice in the step under way
         self._next_states: np.ndarray | None = None
 
     def act(
@@ -49,43 +53,54 @@ class Actor:
         exploration, n_envs, tensor = self.exploration, count_rows(observations), sampling.tensor
         inputs = map_parts(lambda part: tensor(np.ascontiguousarray(part)), observations)
         states, images = self._recall(raw, sampling) if self.policy.is_recurrent else (None, None)
+        rates = spread_epsilon(1.0 if rate is None else rate, exploration.spread, n_envs)
         if rate is None:
             actions, legal, states = self._random_step(inputs, states, images)
         else:
             tosses = exploration.rule is not None or (rate > 0 and exploration.hold == 1)
-            epsilon = tensor(spread_epsilon(rate, exploration.spread, n_envs)) if tosses else None
-            actions, legal, states = backend.run(self.step, inputs, states, images, epsilon)
+            epsilon, explores = tensor(rates) if tosses else None, self._explorers_turn(n_envs, sampling)
+            actions, legal, states = backend.run(self.step, inputs, states, images, epsilon, explores)
 
         chosen, mask = actions.cpu().numpy(), None if legal is None else legal.cpu().numpy()
         self._next_states = None if states is None else states.cpu().numpy()
         check_some_legal(mask)
         if exploration.hold == 1:
+            self.is_random = False
             return chosen
         if self.holds is None:
             self.holds = np.zeros((2, n_envs), np.int64)
         mask = np.ones((n_envs, self.policy.n_actions), bool) if mask is None else mask
-        rates = spread_epsilon(1.0 if rate is None else rate, exploration.spread, n_envs)
-        held = hold_random_actions(self.holds, mask, rates, exploration.hold, sampling.rng)
-        return np.where(held < 0, chosen, held)
+        held = hold_random_actions(self.holds, mask, rates, exploration.hold, sampling.rng.random((n_envs, 3)))
+        taken = np.where(held < 0, chosen, held)
+        self.is_random = rate is None or taken != chosen
+        return taken
 
     def advance(self, ended: list[int]) -> None:
         """Call this once the step is stored, with the environments whose episodes it ended."""
         self.states = self._next_states
-        for memory in (self.states, None if self.holds is None else self.holds.T) if ended else ():
+        for memory in (self.states, self.turns, None if self.holds is None else self.holds.T) if ended else ():
             if memory is not None:
                 memory[ended] = 0
 
     def step(
-        self, observations: PyTorchObs, states: th.Tensor | None, images: PyTorchObs | None, epsilon: th.Tensor | None
+        self,
+        observations: PyTorchObs,
+        states: th.Tensor | None,
+        images: PyTorchObs | None,
+        epsilon: th.Tensor | None,
+        explores: th.Tensor | None = None,
     ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
         """Acting, as a function of fixed-shape tensors. It gives the actions, the legal ones, and the next states.
 
         :param images: the observations in each other view, (envs * (views - 1), ...)
+        :param explores: (envs,), true where the explorer acts
         """
-        policy = self.policy
+        policy, explorer, rule = self.policy, self.exploration.explorer, self.exploration.rule
         with without_gradients(policy.q_net.has_users_code), MixedPrecision(self.mixed_precision):
             own = None if states is None else states[:, 0]
-            actions, legal, own = policy.act(observations, own, True, epsilon, self.exploration.rule)
+            actions, legal, own = policy.act(observations, own, True, epsilon, rule)
+            if explorer is not None and explores is not None:
+                actions = th.where(explores, explorer.act(observations, None, True, epsilon, rule)[0], actions)
             if states is None or own is None:
                 return actions, legal, None
             if images is None:
@@ -93,6 +108,14 @@ class Actor:
             # A sequence that replay shows in another view needs the memory of having lived through that view.
             _, others = policy.q_net.remember(images, states[:, 1:].flatten(0, 1))
             return actions, legal, th.cat((own.unsqueeze(1), others.unflatten(0, (len(own), -1))), dim=1)
+
+    def _explorers_turn(self, n_envs: int, sampling: Sampling) -> th.Tensor | None:
+        if self.exploration.explorer is None:
+            return None
+        if self.turns is None:
+            self.turns = np.zeros(n_envs, np.int8)
+        draws = sampling.rng.random((n_envs, 2))
+        return sampling.tensor(take_turns(self.turns, self.exploration.explorer_share, draws))
 
     def _random_step(
         self, observations: PyTorchObs, states: th.Tensor | None, images: PyTorchObs | None

@@ -3,11 +3,17 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sb3_horizon.q_learning.learner import QLearner
 
-Function = TypeVar("Function", bound=Callable[..., None])
+# What spares a user from knowing the scale of anything. DQN has none of it.
+ADAPTIVE: dict[str, Any] = {
+    "standardize_observations": True,
+    "norm": "auto",
+    "exploration_hold": "auto",
+    "cooldown": 0.4,
+}
 
 
 def with_defaults[Function: Callable[..., None]](function: Function, **defaults: Any) -> Function:
@@ -34,7 +40,7 @@ class C51(QLearner):
     __init__ = with_defaults(
         QLearner.__init__,
         distribution="categorical",
-        norm="auto",
+        **ADAPTIVE,
         learning_rate=2.5e-4,
         batch_size=128,
         target_update_interval=100,  # one-step targets carry a reward back by one step for each of these
@@ -47,7 +53,7 @@ class Rainbow(QLearner):
     __init__ = with_defaults(
         QLearner.__init__,
         distribution="categorical",
-        norm="auto",
+        **ADAPTIVE,
         double_q=True,
         dueling=True,
         noisy=True,
@@ -55,7 +61,7 @@ class Rainbow(QLearner):
         prioritized_replay=True,
         kl_priorities=True,
         learning_rate=5e-4,
-        target_update_interval=500,
+        target_update_interval=200,
     )
 
 
@@ -68,7 +74,7 @@ class HDQN(QLearner):
     __init__ = with_defaults(
         Rainbow.__init__,
         recurrent=True,
-        sequence_length=20,
+        sequence_length="auto",
         burn_in=4,
         batch_size=128,
         noisy_torso=True,

@@ -12,6 +12,7 @@ from sb3_horizon.envs.masks import check_mask_stacking
 from sb3_horizon.exploration.schedules import DECAYS
 from sb3_horizon.networks.heads import CategoricalHead, head_class
 from sb3_horizon.networks.norms import NORMS
+from sb3_horizon.replay.timeline import FIRST_SEQUENCE_LENGTH
 from sb3_horizon.rnd import novelty
 
 # Inclusive ranges. None is allowed for those whose default it is.
@@ -38,12 +39,14 @@ RANGES = {
     "weight_decay": (0, math.inf),
     "munchausen_alpha": (0, 1),
     "dropout": (0, 1),
+    "cooldown": (0, 1),
     "tau": (0, 1),
     "gamma": (0, 1),
     "exploration_initial_eps": (0, 1),
     "exploration_final_eps": (0, 1),
 }
 OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
+AUTOMATIC = {"exploration_hold", "intrinsic_coef", "sequence_length"}
 COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
 COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold"}
 
@@ -60,16 +63,17 @@ def check_arguments(model: Any) -> None:
             "wrap the environment so that it offers a list of actions."
         )
     check_common_arguments(model)
-    check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS)
+    check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS, AUTOMATIC)
     if model.env is not None:
         check_mask_stacking(model.env, model.action_space)
     if not isinstance(model.train_freq, TrainFreq):
         count, *unit = model.train_freq if isinstance(model.train_freq, tuple | list) else [model.train_freq]
         count = check_number("train_freq", count, 1, math.inf, is_count=True)
         model.train_freq = (count, *unit) if unit else count
-    if model.burn_in >= model.sequence_length:
+    sequence_length = FIRST_SEQUENCE_LENGTH if model.sequence_length == "auto" else model.sequence_length
+    if model.burn_in >= sequence_length:
         raise ValueError(
-            f"burn_in={model.burn_in} leaves nothing of sequence_length={model.sequence_length} to learn from. "
+            f"burn_in={model.burn_in} leaves nothing of sequence_length={sequence_length} to learn from. "
             "The sequence includes the burn-in, so make it longer or the burn-in shorter."
         )
     if (model.v_min is None) != (model.v_max is None):

@@ -22,7 +22,7 @@ from stable_baselines3.common.type_aliases import (
     TrainFreq,
     TrainFrequencyUnit,
 )
-from stable_baselines3.common.utils import should_collect_more_steps
+from stable_baselines3.common.utils import ConstantSchedule, should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_horizon.backends.modules import uncompiled
@@ -33,7 +33,7 @@ from sb3_horizon.devices import runs_asynchronously
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
 from sb3_horizon.exploration.bonus import BonusSchedule, bonuses
 from sb3_horizon.exploration.rules import ExplorationRule
-from sb3_horizon.exploration.schedules import Decay, RewardDecay, epsilon_schedule
+from sb3_horizon.exploration.schedules import Cooldown, Decay, RewardDecay, epsilon_schedule
 from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.interrupts import Interrupts
 from sb3_horizon.memory import keep_freed_memory
@@ -42,9 +42,10 @@ from sb3_horizon.q_learning.actor import Actor, Exploration
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
 from sb3_horizon.q_learning.checks import check_arguments
+from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, UpdateWithExplorer, make_explorer
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
-from sb3_horizon.q_learning.running import choose_backend
+from sb3_horizon.q_learning.running import choose_backend, transitions_per_round
 from sb3_horizon.q_learning.storage import adopt_replay, load_replay, make_replay, save_replay
 from sb3_horizon.q_learning.support import SupportFitter
 from sb3_horizon.q_learning.trainer import Trainer
@@ -61,7 +62,10 @@ from sb3_horizon.rnd.stacking import Stacks
 from sb3_horizon.saving.files import Target
 from sb3_horizon.saving.models import Resumable
 
-NOVELTY_STATE = ["novelty", "novelty.optimizer"]
+OPTIONAL_NETWORKS = ("novelty", "explorer")
+AUTOMATIC_HOLD = 16  # steps
+OBSERVED_ROWS, OBSERVING_INTERVAL = 256, 32  # the running statistics take so many rows of replay, in so many updates
+MIN_ROUNDS_TO_COOL = 16  # the last round of a cooldown learns nothing, which a loop of short calls could not afford
 NO_STEP_LIMIT = 2**62
 
 
@@ -85,7 +89,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     :param n_steps: the rewards that a target sums before it bootstraps
     :param target_update_interval: the transitions between target updates
     :param exploration_fraction: the share of the run over which epsilon decays
-    :param exploration_initial_eps: epsilon at the start, 1 if None. A noisy learner given neither end has none.
+    :param exploration_initial_eps: epsilon at the start, 1 if None. A noisy learner given neither end has none,
+        except under ``exploration_hold="auto"``.
     :param exploration_final_eps: epsilon after the decay, 0.05 if None
     :param max_grad_norm: the norm that gradients are clipped to, or None
     :param stats_window_size: the episodes that logged means cover
@@ -111,7 +116,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         function of the progress that remains.
     :param kl_priorities: whether a categorical head's error is its KL loss, rather than the TD error of its mean
     :param recurrent: whether an LSTM follows the torso
-    :param sequence_length: the steps in a sampled sequence, burn-in included
+    :param sequence_length: the steps in a sampled sequence, burn-in included. ``"auto"`` is 20, or enough to hold the
+        first episodes whole, if they have at most 100 steps.
     :param burn_in: the leading steps of a sequence that only warm its state
     :param symmetries: symmetries that replay applies at random, or the import path of a list of them
     :param exploration_decay: ``"linear"``, ``"exponential"`` or ``"sinusoidal"`` over ``exploration_fraction``;
@@ -119,28 +125,33 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         function that gives epsilon from the progress that remains
     :param exploration_returns: for ``"reward"``, the returns that earn epsilon's first and its last step down
     :param exploration_spread: the environments' epsilons range from the schedule's down to its power of 1 plus this
-    :param exploration_hold: the most steps that a random action is held for
+    :param exploration_hold: the most steps that a random action is held for. n-step returns stop short of such actions.
+        ``"auto"`` is 16, with DQN's epsilon, for a stock MLP policy that is given no epsilon or rule, and else 1.
     :param exploration_rule: a function of ``(values, legal, epsilon)`` that chooses actions, in place of epsilon-greedy
     :param munchausen: whether targets are Munchausen's: soft, and with the log-policy added to the reward
     :param munchausen_alpha: the weight of that log-policy
     :param munchausen_tau: the soft policy's temperature, in the units of the reward
     :param norm: ``"layer"``, ``"batch"`` or ``"spectral"`` normalisation in ``net_arch`` and ``head_arch``.
-        ``"auto"`` is ``"layer"`` in the default MLP, and None in layers that you or a game's policy chose.
+        ``"auto"`` is ``"layer"`` in the default MLP and under ``standardize_observations``, and else None.
     :param dropout: the share of those layers' units that trained steps drop
     :param weight_decay: the optimiser's. With Adam it is decoupled, as in AdamW.
     :param n_episodes: a budget in episodes for each call of ``learn``
-    :param rnd: whether rewards gain a bonus for novel observations, by random network distillation
-    :param intrinsic_coef: the weight of that bonus, whose discounted return has a deviation of about 1
-    :param intrinsic_gamma: the discount of that return. It only sets the scale: targets discount by ``gamma``.
+    :param rnd: whether to seek novel observations, by the bonus of random network distillation
+    :param intrinsic_coef: ``"auto"`` for a second network, the explorer, that learns the bonus alone and takes turns at
+        acting. Or a weight with which to add the bonus, whose return has a deviation of about 1, to the rewards.
+    :param intrinsic_gamma: the discount of that return. With a weight it only sets the scale.
     :param rnd_learning_rate: the predictor's learning rate
     :param rnd_batch_share: the share of each batch that the predictor trains on
-    :param rnd_warm_up: the transitions that only fit the whitening and the scale, with no bonus
+    :param rnd_warm_up: the transitions before the bonus has any effect
     :param precision: that of large products in training: ``"float32"``, ``"bfloat16"``, or ``"auto"`` for bfloat16
         under a categorical head, on processors that have instructions for it. Weights, losses, targets and
         ``predict`` are always float32.
     :param torch_compile: whether acting and updating are each compiled whole, which takes a C++ compiler and about a
         minute. ``"auto"`` compiles long runs on the CPU, unless the policy has code of your own.
     :param cuda_graphs: whether they are captured as CUDA graphs. It has no effect on other devices.
+    :param standardize_observations: whether a stock MLP policy centres and scales each ``Box`` by running statistics
+    :param cooldown: the last share of each ``learn``, over which a constant learning rate, the epsilon of
+        ``exploration_hold="auto"`` and the explorer's share of the turns fall to 0. That steadies the final policy.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -151,15 +162,21 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         "ImpalaPolicy": ImpalaPolicy,
     }
     family = "QLearner"
-    _implied_arguments: ClassVar[dict[str, Any]] = {"norm": None, "_merges_stacks": False}
+    _implied_arguments: ClassVar[dict[str, Any]] = {
+        "norm": None,
+        "_merges_stacks": False,
+        "standardize_observations": False,
+        "cooldown": 0.0,
+    }
     policy: QPolicy
     action_space: spaces.Discrete
     _last_obs: Any
     _last_original_obs: Any
     replay_buffer: Replay | None  # type: ignore[assignment]
-    _episode_attributes = (*Resumable._episode_attributes, "_actor.states", "_actor.holds")
+    _episode_attributes = (*Resumable._episode_attributes, "_actor.states", "_actor.holds", "_actor.turns")
     _stacks: dict[str, Stacks] | None = None
     _total_episodes: int | None = None
+    _cooling_span = 0.0  # the progress that remained as the present call of learn began
     _step_unfinished = False  # the environments have been given actions, and the outcome is not in replay
     _collected = (0, 0)  # the steps and episodes of a rollout that was stopped
     _next_capacity_check = math.inf  # a size of replay
@@ -210,13 +227,13 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         priority_beta: float | Schedule = 0.4,
         kl_priorities: bool = False,
         recurrent: bool = False,
-        sequence_length: int = 1,
+        sequence_length: int | Literal["auto"] = 1,
         burn_in: int = 0,
         symmetries: Sequence[Symmetry] | str | None = None,
         exploration_decay: str | float | Schedule = "linear",
         exploration_returns: tuple[float, float] | None = None,
         exploration_spread: float = 0.0,
-        exploration_hold: int = 1,
+        exploration_hold: int | Literal["auto"] = 1,
         exploration_rule: ExplorationRule | None = None,
         munchausen: bool = False,
         munchausen_alpha: float = 0.9,
@@ -226,14 +243,16 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         weight_decay: float = 0.0,
         n_episodes: int | None = None,
         rnd: bool = False,
-        intrinsic_coef: float = 0.1,
+        intrinsic_coef: float | Literal["auto"] = "auto",
         intrinsic_gamma: float = 0.99,
-        rnd_learning_rate: float = 1e-4,
+        rnd_learning_rate: float = 1e-3,
         rnd_batch_share: float = 0.25,
         rnd_warm_up: int = 1024,
         precision: str = "auto",
         torch_compile: bool | Literal["auto"] = "auto",
         cuda_graphs: bool = False,
+        standardize_observations: bool = False,
+        cooldown: float = 0.0,
     ) -> None:
         super().__init__(
             policy,
@@ -303,6 +322,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self.precision = precision
         self.torch_compile = torch_compile
         self.cuda_graphs = cuda_graphs
+        self.standardize_observations = standardize_observations
+        self.cooldown = cooldown
         self.exploration_rate = 0.0
         self._rung = 0  # of a decay by reward
         self._n_calls = 0
@@ -315,15 +336,6 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self._setup_lr_schedule()
         self._convert_train_freq()
         self.set_random_seed(self.seed)
-        self.exploration_schedule = epsilon_schedule(
-            self.exploration_initial_eps,
-            self.exploration_final_eps,
-            self.exploration_fraction,
-            self.exploration_decay,
-            self.exploration_returns,
-            self.noisy,
-            counts=self,
-        )
         beta = self.priority_beta
         self.beta_schedule = beta if callable(beta) else Decay(beta, end=1.0, fraction=1.0)
         symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
@@ -342,6 +354,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             norm=self.norm,
             dropout=self.dropout,
             weight_decay=self.weight_decay,
+            standardize_observations=self.standardize_observations,
         )
         if not issubclass(self.policy_class, QPolicy):
             raise ValueError(f"policy must be an alias or a subclass of sb3_horizon's QPolicy, not {self.policy_class}")
@@ -349,6 +362,18 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self._policy_arguments()
         ).to(self.device)
         self.novelty = make_novelty(self) if self.rnd else None
+        self.explorer = make_explorer(self, parts) if self.rnd and self.intrinsic_coef == "auto" else None
+        self.exploration_schedule = epsilon_schedule(
+            self.exploration_initial_eps,
+            self.exploration_final_eps,
+            self.exploration_fraction,
+            self.exploration_decay,
+            self.exploration_returns,
+            relies_on_noise=self.noisy and not self._holds_by_default,
+            counts=self,
+        )
+        if self._holds_by_default:
+            self.exploration_schedule = Cooldown(self.exploration_schedule, self.cooldown, counts=self)
         head = self.q_net.head
         self._support_fitter = None
         if isinstance(head, CategoricalHead) and parts.bounds is None:
@@ -360,14 +385,35 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self._trainer, self._backend, self._interrupts = Trainer(), Backend(), Interrupts()
         self._connect_masks()
 
+    def _setup_lr_schedule(self) -> None:
+        super()._setup_lr_schedule()
+        if isinstance(self.learning_rate, int | float | ConstantSchedule):  # the zoo makes one of a number
+            self.lr_schedule = Cooldown(self.lr_schedule, self.cooldown, counts=self)
+
     def _take_masks(self) -> None:
         super()._take_masks()
         if self.replay_buffer is not None and not self.replay_buffer.size():
             self.replay_buffer = make_replay(self, self.buffer_size)
 
     @property
+    def _holds_by_default(self) -> bool:
+        """Whether neither the user nor a policy that was made for the task has chosen how to explore."""
+        given = self.exploration_initial_eps, self.exploration_final_eps, self.exploration_rule, self.exploration_decay
+        return self.exploration_hold == "auto" and given == (None, None, None, "linear") and self.policy.is_generic
+
+    @property
     def _exploration(self) -> Exploration:
-        return Exploration(self.exploration_rule, self.exploration_spread, self.exploration_hold)
+        share = 0.0
+        if self.explorer is not None and self.num_timesteps >= self.rnd_warm_up:
+            share = Cooldown(lambda _: EXPLORER_SHARE, self.cooldown, counts=self)(self._current_progress_remaining)
+        hold = AUTOMATIC_HOLD if self._holds_by_default else 1
+        hold = hold if self.exploration_hold == "auto" else self.exploration_hold
+        return Exploration(self.exploration_rule, self.exploration_spread, hold, self.explorer, share)
+
+    @property
+    def _networks(self) -> list[Any]:
+        """Those in use, each with its ``optimizer``."""
+        return [each for each in (uncompiled(self.policy), self.novelty, self.explorer) if each is not None]
 
     @property
     def _munchausen(self) -> Munchausen | None:
@@ -431,6 +477,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self._during_learn.callback(setattr, self, "_overlaps", False)
             super().learn(steps, callback, log_interval, name, reset_num_timesteps, progress_bar)
             self._finish_updates()
+        if self.is_finished:
+            self._cooling_span = 0.0
         return self
 
     def collect_rollouts(
@@ -483,18 +531,14 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self._next_actions = self._choose_actions(self.learning_starts)
         self._update_learning_rate(self.policy.optimizer)
         replay, sampling, fitter = self.replay_buffer or make_replay(self, 1), self._sampling(), self._support_fitter
-        update = Update(
-            self._actor.policy,
-            self.double_q,
-            self.kl_priorities,
-            self.max_grad_norm,
-            self._munchausen,
-            self._mixed_precision,
-            self.novelty,
-        )
-        beta = self.beta_schedule(self._current_progress_remaining)
-        bonus = None if self.novelty is None else BonusSchedule.now(self.novelty, self.intrinsic_coef, self.device)
+        update, beta = self._update_rule(), self.beta_schedule(self._current_progress_remaining)
+        weight = 0.0 if self.intrinsic_coef == "auto" else self.intrinsic_coef
+        bonus = None if self.novelty is None else BonusSchedule.now(self.novelty, weight, self.device)
+        if self.sequence_length == "auto":
+            replay.timeline.fit_sequences()
         for _ in range(gradient_steps):
+            if self._n_updates % OBSERVING_INTERVAL == 0:
+                self._observe_replay(replay, sampling)
             if fitter is not None and self._n_updates >= fitter.next_review:
                 self._fit_support(fitter, replay, batch_size, bonus)
             self._trainer.start(update, self._backend, replay, sampling, batch_size, beta, bonus)
@@ -542,7 +586,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self._collected, self._rung = (0, 0), 0
         if self._step_unfinished:  # an exception left the environments somewhere unknown
             self._last_obs = None
-        resets = reset_num_timesteps or self._last_obs is None
+        resets, last_budget = reset_num_timesteps or self._last_obs is None, self._total_timesteps
         # OffPolicyAlgorithm's own version only adds repairs to SB3's buffers.
         total_timesteps, callback = super(OffPolicyAlgorithm, self)._setup_learn(
             total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar
@@ -554,6 +598,9 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             check_finite("an observation", self._last_obs, self.num_timesteps)
         if total_timesteps > 0:
             self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
+        if reset_num_timesteps or total_timesteps != last_budget or not self._cooling_span:  # or a stopped call goes on
+            is_long = total_timesteps - self.num_timesteps >= MIN_ROUNDS_TO_COOL * transitions_per_round(self)
+            self._cooling_span = self._current_progress_remaining if is_long else 0.0
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self._n_updates_at_start, self._next_capacity_check = self._n_updates, TRANSITIONS_TO_MEASURE
         self._next_actions = None
@@ -585,9 +632,27 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         """Take in whatever a callback has changed."""
         actor = self._actor
         actor.policy, actor.exploration = uncompiled(self.policy), self._exploration
-        parts = [actor.policy, actor.policy.optimizer, self.exploration_rule]
-        parts += [] if self.novelty is None else [self.novelty, self.novelty.optimizer]
-        self._backend.review([part for part in parts if part is not None])
+        parts = [part for network in self._networks for part in (network, network.optimizer)]
+        self._backend.review(parts if self.exploration_rule is None else [*parts, self.exploration_rule])
+
+    def _update_rule(self) -> Update | UpdateWithExplorer:
+        switches = self.double_q, self.kl_priorities, self.max_grad_norm, self._munchausen, self._mixed_precision
+        if self.explorer is None or self.novelty is None:
+            return Update(self._actor.policy, *switches, self.novelty)
+        return UpdateWithExplorer(
+            Update(self._actor.policy, *switches), self.explorer, self.novelty, self.intrinsic_gamma
+        )
+
+    def _observe_replay(self, replay: Replay, sampling: Sampling) -> None:
+        observers = [] if self.q_net.standardizer is None else [self.q_net.observe]
+        if self.explorer is not None and self.novelty is not None:
+            observers += [self.explorer.q_net.observe, self.novelty.fit_whitening]
+        if observers and replay.size():
+            self._interrupts.are_barred = True
+            observations = replay.sample_observations(OBSERVED_ROWS, sampling)
+            for observe in observers:
+                observe(observations)
+            self._interrupts.deliver()
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
@@ -625,11 +690,12 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
                 step.terminated,
                 self._last_episode_starts,
                 self._actor.states,
+                self._actor.is_random,
             )
         self._actor.advance(step.ended)
         self._last_obs, self._last_original_obs = new_obs, step.new_observations
         self._last_episode_starts, self._step_unfinished = np.asarray(dones, bool), False
-        if self.novelty is not None:
+        if self.novelty is not None and self.explorer is None:
             seen = self._sampling().observe(map_parts(np.ascontiguousarray, step.next_observations), None)
             self.logger.record_mean("rnd/bonus_mean", float(self.novelty.observe(seen, self.n_envs).mean()))
         if replay_buffer.timeline.n_added >= self._next_capacity_check:
@@ -641,7 +707,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self._interrupts.are_barred = True
         self._trainer.finish()
         batch, added = replay.sample(batch_size, self._sampling()), None
-        if self.novelty is not None and bonus is not None and batch.outcomes is not None:
+        if self.explorer is None and self.novelty is not None and bonus is not None and batch.outcomes is not None:
             added = bonuses(self.novelty, batch.outcomes, bonus.weight)
         fitter.review(replay, self._sampling(), batch, added, self._n_updates)
         self._interrupts.deliver()
@@ -657,6 +723,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
             self.policy.update_target(self.tau)
+            if self.explorer is not None:
+                self.explorer.update_target(self.tau)
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
@@ -674,8 +742,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         if not isinstance(saved, dict):
             self._check_file(saved)
             _, saved, _ = load_from_zip_file(saved, device=device, load_data=False)
-        own: Any = {name: state for name, state in self.get_parameters().items() if name in NOVELTY_STATE}
-        saved = {name: state for name, state in saved.items() if self.rnd or name not in NOVELTY_STATE}
+        own: Any = {name: state for name, state in self.get_parameters().items() if name.startswith(OPTIONAL_NETWORKS)}
+        saved = {name: state for name, state in saved.items() if name in own or not name.startswith(OPTIONAL_NETWORKS)}
+        if self.q_net.standardizer and "policy" in saved and not any("standardizer" in key for key in saved["policy"]):
+            raise ValueError("These weights read raw observations: make the model with standardize_observations=False.")
         groups = self.policy.optimizer.param_groups
         decays = [{key: value for key, value in group.items() if "weight_decay" in key} for group in groups]
         super().set_parameters(own | saved, exact_match, device)
@@ -713,4 +783,5 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         return [*super()._excluded_save_params(), *derived, *parts, *under_way]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", "policy.optimizer", *(NOVELTY_STATE if self.rnd else [])], []
+        names = ["policy", *(name for name in OPTIONAL_NETWORKS if getattr(self, name) is not None)]
+        return [each for name in names for each in (name, f"{name}.optimizer")], []

@@ -24,6 +24,7 @@ from sb3_horizon.networks.lstm import LSTMCore
 from sb3_horizon.networks.mlp import mlp
 from sb3_horizon.networks.modes import with_modes
 from sb3_horizon.networks.noisy import Noise, add_noise
+from sb3_horizon.networks.standardizer import make_standardizer
 from sb3_horizon.networks.streams import Streams
 from sb3_horizon.replay.observations import map_parts
 from sb3_horizon.saving.policies import SavableNetwork
@@ -45,6 +46,7 @@ class Parts:
     norm: str | None = None
     dropout: float = 0.0
     weight_decay: float = 0.0
+    standardize_observations: bool = False
 
 
 class QNetwork(SavableNetwork, BasePolicy):
@@ -88,6 +90,8 @@ class QNetwork(SavableNetwork, BasePolicy):
         self._knows_rewards = hasattr(features_extractor, "known_rewards")
 
         self.features_extractor = features_extractor
+        standardizes = parts.standardize_observations
+        self.standardizer = make_standardizer(observation_space, features_extractor) if standardizes else None
         self.mlp = mlp(features_extractor.features_dim, net_arch, activation_fn, 0, parts.norm, parts.dropout)
         self.core = LSTMCore(width, lstm_hidden_size, lstm_bypass or per_action) if parts.recurrent else None
         self.head = head_class(parts.distribution)(parts.n_atoms, parts.value_rescaling, parts.bounds)
@@ -137,12 +141,22 @@ class QNetwork(SavableNetwork, BasePolicy):
         """(batch, features), or (batch, actions, features) from an extractor whose ``per_action`` is true."""
         return self.mlp(self.features_extractor(self._inputs(observations)))
 
+    def observe(self, observations: PyTorchObs) -> None:
+        """Take a sample of replay into the statistics that inputs are standardised by."""
+        if self.standardizer is not None:
+            self.standardizer.update(self._preprocessed(observations))
+
     def _inputs(self, observations: Any) -> Any:
+        inputs = self._preprocessed(observations)
+        if self.standardizer is not None:
+            return self.standardizer(inputs)
+        return map_parts(th.clone, inputs) if self._may_change_inputs else inputs
+
+    def _preprocessed(self, observations: Any) -> Any:
         observations = self.inputs.forward(observations)
         if isinstance(observations, dict) and MASK_KEY in observations:
             observations = {**observations, MASK_KEY: observations[MASK_KEY] > 0}  # undoes any normalisation
-        inputs = self.preprocess(observations)
-        return map_parts(th.clone, inputs) if self._may_change_inputs else inputs
+        return self.preprocess(observations)
 
     def outputs_at(self, observations: PyTorchObs, actions: th.Tensor | None) -> th.Tensor:
         """What the head reads, without a core. An extractor's ``at`` spares the features of the other actions."""

@@ -20,6 +20,7 @@ from sb3_horizon.envs.policies import AdaptivePolicy
 from sb3_horizon.exploration.rules import ExplorationRule, epsilon_greedy
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.networks.impala import ImpalaCNN
+from sb3_horizon.networks.standardizer import FLATTENING_EXTRACTORS
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
@@ -94,8 +95,12 @@ class QPolicy(AdaptivePolicy):
         )
         if net_arch is None:
             net_arch = [] if is_nature else self.default_net_arch
+        # Whether nothing in the policy was designed for its task, so that the learner's defaults may choose for it.
+        self.is_generic = extractor in FLATTENING_EXTRACTORS and self.default_net_arch is QPolicy.default_net_arch
+        parts = replace(parts, standardize_observations=parts.standardize_observations and self.is_generic)
         if parts.norm == "auto":
-            parts = replace(parts, norm="layer" if net_arch is QPolicy.default_net_arch else None)
+            is_normalized = parts.standardize_observations or net_arch is QPolicy.default_net_arch
+            parts = replace(parts, norm="layer" if is_normalized else None)
         self.net_arch, self.activation_fn = list(net_arch), activation_fn
         self.net_args: dict[str, Any] = {
             "parts": parts,

@@ -24,12 +24,16 @@ def choose_backend(model: Any) -> Backend:
     return Backend(compiles, captures, traces_users_code=captures)
 
 
+def transitions_per_round(model: Any) -> int:
+    """Those that are collected between two rounds of updates."""
+    frequency, unit = model.train_freq
+    return frequency * (model.n_envs if unit == TrainFrequencyUnit.STEP else ASSUMED_EPISODE_LENGTH)
+
+
 def _is_long(model: Any) -> bool:
-    n_transitions = model._total_timesteps
+    n_transitions, per_round = model._total_timesteps, transitions_per_round(model)
     if model._total_episodes:
         n_transitions = min(n_transitions, ASSUMED_EPISODE_LENGTH * model._total_episodes)
-    frequency, unit = model.train_freq
-    per_round = frequency * (model.n_envs if unit == TrainFrequencyUnit.STEP else ASSUMED_EPISODE_LENGTH)
     n_rounds = (n_transitions - model.learning_starts) / per_round
     n_updates = n_rounds * (per_round if model.gradient_steps < 0 else model.gradient_steps)
     n_products = model.batch_size * sum(weight.numel() for weight in model.q_net.parameters())

@@ -9,6 +9,7 @@ from sb3_horizon.replay import state as replay_state
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import map_parts
+from sb3_horizon.replay.timeline import FIRST_SEQUENCE_LENGTH
 from sb3_horizon.saving.files import FORMAT, Target, check_format, reading, replacing
 from sb3_horizon.saving.trees import read_tree, write_tree
 
@@ -20,7 +21,7 @@ def make_replay(model: Any, capacity: int) -> Replay:
         shapes=map_parts(lambda part: part.shape, space.spaces if isinstance(space, spaces.Dict) else space),
         dtypes=Normalization(model._vec_normalize_env).storage_dtypes(space),
         alpha=model.priority_alpha if model.prioritized_replay else 0.0,
-        sequence_length=model.sequence_length,
+        sequence_length=FIRST_SEQUENCE_LENGTH if model.sequence_length == "auto" else model.sequence_length,
         burn_in=model.burn_in,
         state_shape=(len(model._views), *policy.state_shape) if policy.is_recurrent else None,
     )
@@ -30,7 +31,7 @@ def adopt_replay(model: Any, replay: Replay) -> None:
     model.get_env()  # a new model finds out whether it stores masks
     own = make_replay(model, capacity=1)
     for name, needed in own.layout.items():
-        if replay.layout[name] != needed:
+        if replay.layout[name] != needed and getattr(model, name, None) != "auto":
             raise ValueError(f"The buffer's {name} is {replay.layout[name]}, but this model's is {needed}.")
     if replay.priorities.alpha != own.priorities.alpha:
         replay.priorities.set_alpha(own.priorities.alpha)

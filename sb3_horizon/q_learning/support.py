@@ -14,6 +14,8 @@ from sb3_horizon.replay.sampling import Sampling
 
 HEADROOM = 1.5  # a bound that has to move goes this far past what is needed, so that moves are rare
 VALUE_MARGIN = 1.25  # a bound lies at least this far past any Q-value, which is only the mean of a distribution
+SLACK = 4  # a support that is this many times wider than is needed shrinks
+PRIOR_EXPONENT = 2  # an untrained network gives an atom less weight by this power of its distance from 0
 MIN_REVIEW_INTERVAL = 32  # updates
 SCANNED_PER_UPDATE = 1024  # a review reads all of replay, so they thin out as it fills
 REFIT_DISTRIBUTIONS = 1024
@@ -21,7 +23,9 @@ MIN_REFIT_STEPS = 64
 
 
 class SupportFitter:
-    """Widens the support of a policy's networks whenever the returns outgrow it. It always holds 0.
+    """Widens the support of a policy's networks when the returns outgrow it, and shrinks it when they leave it empty.
+
+    It always holds 0.
 
     :param extra: the least and the most that a target adds to a reward
     """
@@ -41,9 +45,11 @@ class SupportFitter:
         self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
         low, high = self.head.atoms[[0, -1]].tolist()
         lowest, highest = self._needed_bounds(replay, sampling, batch, bonuses)
-        if lowest < low or highest > high:
+        is_slack = 0 < SLACK * (highest - lowest) < high - low
+        if is_slack or lowest < low or highest > high:
             atoms = self.head.spread_atoms(
-                HEADROOM * lowest if lowest < low else low, HEADROOM * highest if highest > high else high
+                HEADROOM * lowest if is_slack or lowest < low else low,
+                HEADROOM * highest if is_slack or highest > high else high,
             )
             n_steps = max(REFIT_DISTRIBUTIONS // (2 * self.policy.n_actions), MIN_REFIT_STEPS)
             # An untrained network has nothing worth keeping.
@@ -51,7 +57,10 @@ class SupportFitter:
 
     @th.no_grad()
     def move_atoms(self, atoms: th.Tensor, batch: Batch | None) -> None:
-        """Give both networks new atoms, and refit their last layers to predict on a batch what they did before."""
+        """Give both networks new atoms, and refit their last layers to predict on a batch what they did before.
+
+        :param batch: None for untrained networks, which then expect about 0 whatever the bounds
+        """
         networks = self.policy.q_net, self.policy.q_net_target
         atoms = atoms.to(self.head.atoms)
         if batch is not None:
@@ -60,6 +69,11 @@ class SupportFitter:
             matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
             for network in networks:
                 network.streams.map_outputs(matrix, offset)
+        else:
+            ranks = th.arange(len(atoms), device=atoms.device)
+            offset = -PRIOR_EXPONENT * (ranks - atoms.abs().argmin()).abs().log1p()
+            for network in networks:
+                network.streams.map_outputs(th.eye(len(atoms), device=atoms.device), offset)
         for network in networks:
             network.get_buffer("head.atoms").copy_(atoms)
 
@@ -74,6 +88,8 @@ class SupportFitter:
             highest_reward += float(bonuses.max())
         returns = replay.timeline.discounted_returns(rewards, sampling.gamma)
         values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
+        # A greedy target is never as low as the returns of bad play, so those would only waste atoms.
+        worst = sampling.n_steps * min(lowest_reward, 0) + min(float(values.amax(dim=1).min()), 0)
         values = values.gather(1, batch.actions.unsqueeze(1))
 
         # No return exceeds the best reward, repeated for ever. This stops overestimates from feeding on more room.
@@ -82,6 +98,6 @@ class SupportFitter:
 
         floor, ceiling = for_ever(min(lowest_reward, 0)), for_ever(max(highest_reward, 0))
         return (
-            min(float(returns.min()), lowest_reward, max(float(values.min()), floor)),
+            min(max(float(returns.min()), worst), lowest_reward, max(float(values.min()), floor)),
             max(float(returns.max()), highest_reward, min(float(values.max()), ceiling)),
         )

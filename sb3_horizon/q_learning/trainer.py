@@ -7,6 +7,7 @@ import torch as th
 
 from sb3_horizon.backends.steps import Backend
 from sb3_horizon.exploration.bonus import BonusSchedule
+from sb3_horizon.q_learning.explorer import UpdateWithExplorer
 from sb3_horizon.q_learning.update import Update
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.sampling import Sampling
@@ -23,7 +24,7 @@ class Trainer:
 
     def start(
         self,
-        update: Update,
+        update: Update | UpdateWithExplorer,
         backend: Backend,
         replay: Replay,
         sampling: Sampling,

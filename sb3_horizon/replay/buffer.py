@@ -72,6 +72,7 @@ class Replay:
         terminated: np.ndarray,
         episode_starts: np.ndarray,
         states: np.ndarray | None = None,
+        is_random: np.ndarray | bool = False,
     ) -> None:
         """Store one step of each environment.
 
@@ -79,6 +80,7 @@ class Replay:
         :param terminated: whether an episode ended with nothing left to gain, unlike a truncation
         :param episode_starts: whether the step does not continue from that environment's previous one
         :param states: the recurrent states before the step
+        :param is_random: whether the actions were, so that the n-step returns of earlier steps stop short of them
         """
         n_envs = len(rewards)
         if n_envs != len(self.timeline.newest):
@@ -90,7 +92,7 @@ class Replay:
 
         values = map_parts(prepare, self.observations, observations, next_observations)  # all that can fail comes first
         slots, previous, starts = self.timeline.append(rewards, terminated, episode_starts)
-        self.actions[slots] = actions
+        self.actions[slots], self.timeline.is_random[slots] = actions, is_random
         entries, follows = _entries(slots, previous)
         map_parts(lambda store, part: store.write(entries, part, follows), self.observations, values)
         if self.states is not None and states is not None:
@@ -134,6 +136,12 @@ class Replay:
             next_observations=next_observations,
             sequences=sequences,
             outcomes=self._outcomes(walk, sampling) if sampling.with_outcomes else None,
+        )
+
+    def sample_observations(self, count: int, sampling: Sampling) -> Any:
+        """Draw them uniformly, from all that steps began or ended with."""
+        return self._observations(
+            sampling.rng.integers(2 * self.size(), size=count), sampling.draw_views(count), sampling
         )
 
     def reprioritise(self, walk: Walk, errors: np.ndarray) -> None:

@@ -9,6 +9,8 @@ from sb3_horizon.saving.trees import get_attributes, set_attributes
 STORE = ("table", "frames", "users", "free", "n_free")
 STEPS = (
     "actions",
+    "timeline.is_random",
+    "timeline.is_fitted",
     *(f"timeline.{name}" for name in ("n_added", "newest", "rewards", "terminated", "successors", "offsets")),
     *(f"priorities.{name}" for name in ("max_priority", "tree.nodes")),
 )

@@ -8,6 +8,7 @@ import numpy as np
 from sb3_horizon.backends.jit import jit
 
 END = -1
+FIRST_SEQUENCE_LENGTH, LONGEST_FITTED_SEQUENCE = 20, 100  # of sequences that fit themselves to the episodes
 
 
 class Walk(NamedTuple):
@@ -23,7 +24,7 @@ class Walk(NamedTuple):
     times: np.ndarray  # (steps,): its rank among the trained steps of that sequence
     slots: np.ndarray  # (steps,)
     rewards: np.ndarray  # (steps, n_steps), 0 past the horizon
-    horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends
+    horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends or comes to a random action
     last_slots: np.ndarray  # (steps,): the slot whose next observation is bootstrapped from
     discounts: np.ndarray  # (steps,): what the value of that observation counts for, 0 after termination
     n_sequences: int  # those that have a trained step
@@ -51,17 +52,35 @@ class Timeline:
 
     def __init__(self, capacity: int, sequence_length: int, burn_in: int) -> None:
         self.capacity, self.sequence_length, self.burn_in = capacity, sequence_length, burn_in
-        self.stride = max((sequence_length - burn_in) // 2, 1)
+        self.is_fitted = False
         self.n_added = 0
         self.n_chains = 0  # that begin in the ring
         self.rewards = np.zeros(capacity, np.float32)
         self.terminated = np.zeros(capacity, bool)
+        self.is_random = np.zeros(capacity, bool)  # whether the action was, so that no earlier return should include it
         self.successors = np.zeros(capacity, np.int32)
         self.offsets = np.zeros(capacity, np.int32)  # since the start of the chain
         self.cut(n_envs=0)
 
     def __len__(self) -> int:
         return min(self.n_added, self.capacity)
+
+    @property
+    def stride(self) -> int:
+        return max((self.sequence_length - self.burn_in) // 2, 1)
+
+    def fit_sequences(self) -> None:
+        """Lengthen sequences to hold an episode of the mean length, if that is within reach, once any has ended.
+
+        The new stride is a multiple of the old one, so every start already has its recurrent state.
+        """
+        if self.is_fitted or self.n_chains <= len(self.newest):
+            return
+        ends = np.setdiff1d(np.flatnonzero(self.successors[: len(self)] == END), self.newest)
+        unit, self.is_fitted = 2 * self.stride, True
+        length = self.burn_in + unit * math.ceil((self.offsets[ends].mean() + 1 - self.burn_in) / unit)
+        if self.sequence_length < length <= min(LONGEST_FITTED_SEQUENCE, self.capacity // max(len(self.newest), 1)):
+            self.sequence_length = length
 
     def cut(self, n_envs: int) -> None:
         """End all open chains, and expect steps from ``n_envs`` environments from now on."""
@@ -102,7 +121,7 @@ class Timeline:
         return n_sequences, n_rows
 
     def walk(self, starts: np.ndarray, n_rows: int, n_steps: int, gamma: float) -> Walk:
-        stored = self.successors, self.offsets, self.rewards, self.terminated
+        stored = self.successors, self.offsets, self.rewards, self.terminated, self.is_random
         return Walk._make(_walk(*stored, starts, n_rows, self.sequence_length, self.burn_in, n_steps, gamma))
 
     def count_chains(self) -> None:
@@ -153,6 +172,7 @@ def _walk(
     offsets: np.ndarray,
     stored_rewards: np.ndarray,
     terminated: np.ndarray,
+    is_random: np.ndarray,
     starts: np.ndarray,
     n_rows: int,
     sequence_length: int,
@@ -181,7 +201,10 @@ def _walk(
     for row in range(n_rows):
         i, time = owners[row], times[row] = owners[row % n_trained], times[row % n_trained]
         link = burn_ins[i] + time
-        horizons[row] = horizon = min(n_steps, counts[i] - link)
+        horizon = 1
+        while horizon < min(n_steps, counts[i] - link) and not is_random[chains[i, link + horizon]]:
+            horizon += 1
+        horizons[row] = horizon
         slots[row], last_slots[row] = chains[i, link], chains[i, link + horizon - 1]
         discounts[row] = 0 if terminated[last_slots[row]] else gamma**horizon
         for ahead in range(horizon):

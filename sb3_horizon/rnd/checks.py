@@ -35,7 +35,8 @@ ROLLOUT_COPIES = 3  # as collected, as SB3 flattens it, and as the bonus sees it
 def check_arguments(model: Any) -> None:
     """Raise a ``ValueError`` that names the first bad argument."""
     check_common_arguments(model)
-    check_ranges(model, RANGES | novelty.RANGES, counts={"n_steps", "batch_size", "n_epochs"})
+    counts = {"n_steps", "batch_size", "n_epochs"}
+    check_ranges(model, RANGES | novelty.RANGES, counts=counts, automatic={"intrinsic_coef"})
     if not callable(model.clip_range):
         check_ranges(model, {"clip_range": (0, math.inf)})
     if model.intrinsic_coef == model.extrinsic_coef == 0:

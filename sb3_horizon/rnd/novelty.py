@@ -120,16 +120,19 @@ class Novelty(nn.Module):
         """
         was_warm = self.is_warm
         for chunk in self.tensors(observations):
-            for moments, frame in zip(self.frame_moments, self._frames(chunk), strict=True):
-                moments.update(frame)
-        errors = th.cat([self._errors(chunk) for chunk in self.tensors(observations)]).view(-1, n_envs)
+            self.fit_whitening(chunk)
+        errors = th.cat([self.errors(chunk) for chunk in self.tensors(observations)]).view(-1, n_envs)
         self.return_moments.update(self.returns(errors).flatten())
         return self.return_moments.scale(errors) * was_warm
+
+    def fit_whitening(self, observations: PyTorchObs) -> None:
+        for moments, frame in zip(self.frame_moments, self._frames(observations), strict=True):
+            moments.update(frame)
 
     @th.no_grad()
     def forward(self, observations: PyTorchObs) -> th.Tensor:
         """The bonus for reaching each observation now, (batch,)."""
-        return self.return_moments.scale(self._errors(observations)) * self.is_warm_on_device
+        return self.return_moments.scale(self.errors(observations)) * self.is_warm_on_device
 
     def loss(self, observations: PyTorchObs) -> th.Tensor:
         """The predictor's, on all these observations. Like :meth:`forward`, it reads nothing back from the device."""
@@ -173,7 +176,7 @@ class Novelty(nn.Module):
     def _whitened(self, observations: PyTorchObs) -> list[th.Tensor]:
         return list(map(Moments.whiten, self.frame_moments, self._frames(observations)))
 
-    def _errors(self, observations: PyTorchObs) -> th.Tensor:
+    def errors(self, observations: PyTorchObs) -> th.Tensor:
         frames = self._whitened(observations)
         return (self.predictor(frames) - self.target(frames)).square_().mean(dim=1)
 

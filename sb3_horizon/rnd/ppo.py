@@ -1,10 +1,10 @@
 """PPO with random network distillation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch as th
@@ -28,6 +28,7 @@ from sb3_horizon.envs.learners import AdaptiveAlgorithm
 from sb3_horizon.envs.spaces import storable
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts, set_rows
 from sb3_horizon.rnd.checks import check_arguments, check_keeps_to_masks, undone_on_failure
+from sb3_horizon.rnd.episodic import count_finds, faded_weight, first_visits
 from sb3_horizon.rnd.novelty import make_novelty
 from sb3_horizon.rnd.policies import AutoPolicy, CnnPolicy, MaskedActorCriticPolicy, MlpPolicy, MultiInputPolicy
 from sb3_horizon.rnd.rollouts import Rollout, contents
@@ -35,7 +36,6 @@ from sb3_horizon.rnd.stacking import Stacks
 from sb3_horizon.rnd.update import train_epochs
 from sb3_horizon.saving.models import Resumable
 
-SelfRNDPPO = TypeVar("SelfRNDPPO", bound="RNDPPO")
 INTRINSIC = 1  # the column of the intrinsic values, beside the extrinsic ones
 ADAM_ROUTES = {"foreach", "fused", "differentiable"}
 MASKED_TWINS: dict[type[BasePolicy], type[BasePolicy]] = {
@@ -50,7 +50,8 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
 
     It takes all of PPO's arguments, of which ``gamma`` discounts the environment's rewards, and these:
 
-    :param intrinsic_coef: the weight of the bonus's advantage. With 0, this is PPO.
+    :param intrinsic_coef: the weight of the bonus's advantage. With 0, this is PPO. With ``"auto"`` it starts at 1
+        and fades as rewards are found, and an observation earns the bonus only once in an episode.
     :param extrinsic_coef: the weight of the reward's advantage. The policy follows the weighted mean of the two.
     :param intrinsic_gamma: the discount of the bonus, whose returns run on across the ends of episodes
     :param rnd_learning_rate: the predictor's learning rate
@@ -67,6 +68,9 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
     family = "RNDPPO"
     _implied_arguments: ClassVar[dict[str, Any]] = {"_merges_stacks": False}
     _stacks: dict[str, Stacks] | None = None
+    _episode_attributes = (*Resumable._episode_attributes, "_visited")
+    _visited: Sequence[Sequence[int]] = ()  # as for first_visits
+    _n_finds = 0  # of rewards that stood out
     _run_before_rollout: dict[str, Any] | None = None
 
     def __init__(
@@ -98,7 +102,7 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         device: th.device | str = "auto",
         _init_setup_model: bool = True,
         *,
-        intrinsic_coef: float = 1.0,
+        intrinsic_coef: float | Literal["auto"] = "auto",
         extrinsic_coef: float = 2.0,
         intrinsic_gamma: float = 0.99,
         rnd_learning_rate: float = 1e-4,
@@ -146,8 +150,10 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         self.policy_class = MASKED_TWINS.get(self.policy_class, self.policy_class)
         check_arguments(self)
         policy_kwargs, self.policy_kwargs = self.policy_kwargs, self._policy_arguments()
-        super()._setup_model()
-        self.policy_kwargs = policy_kwargs
+        try:
+            super()._setup_model()
+        finally:
+            self.policy_kwargs = policy_kwargs
         self._make_rollout_buffer(self.observation_space)
         self.novelty = make_novelty(self)
         with th.random.fork_rng(devices=[]):
@@ -185,14 +191,14 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         )
 
     def learn(
-        self: SelfRNDPPO,
+        self,
         total_timesteps: int,
         callback: MaybeCallback = None,
         log_interval: int = 1,
         tb_log_name: str = "RNDPPO",
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
-    ) -> SelfRNDPPO:
+    ) -> Self:
         budget = check_budget(total_timesteps)
         with self._rollout.interrupts, ExitStack() as self._during_learn:
             super().learn(budget, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar)
@@ -234,10 +240,15 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         bonuses = self.novelty.observe(arrivals, self.n_envs).cpu().numpy()
         if warming_up:
             return super().train()
+        weight, found = self.intrinsic_coef, (self._visited, self._n_finds)
+        if weight == "auto":
+            is_first, visited = first_visits(arrivals, self.rollout_buffer.episode_starts, self._visited)
+            found = visited, self._n_finds + count_finds(*np.stack([*self._rollout.outcomes.values()], axis=1))
+            bonuses, weight = bonuses * is_first, faded_weight(found[1])
 
         extrinsic, intrinsic = self.rollout_buffer, self._intrinsic_rollout(bonuses)
         fits = [explained_variance(side.values.ravel(), side.returns.ravel()) for side in (extrinsic, intrinsic)]
-        share = self.intrinsic_coef / (self.intrinsic_coef + self.extrinsic_coef)
+        share = weight / (weight + self.extrinsic_coef) if self.extrinsic_coef else 1
         extrinsic.advantages = (1 - share) * extrinsic.advantages + share * intrinsic.advantages
         extrinsic.values = np.stack((extrinsic.values, intrinsic.values), axis=-1)
         extrinsic.returns = np.stack((extrinsic.returns, intrinsic.returns), axis=-1)
@@ -252,6 +263,8 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         self.logger.record("rnd/bonus_mean", float(bonuses.mean()))
         self.logger.record("rnd/bonus_max", float(bonuses.max()))
         self.logger.record("rnd/loss", self._train_predictor(arrivals))
+        self.logger.record("rnd/weight", weight)
+        self._visited, self._n_finds = found
         return None
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
@@ -347,7 +360,7 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         return float(self.novelty.learn(arrivals, batches))
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_rollout", "_run_before_rollout"]
+        return [*super()._excluded_save_params(), "_rollout", "_run_before_rollout", "_visited"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()

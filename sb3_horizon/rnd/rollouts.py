@@ -27,6 +27,7 @@ class Rollout(BaseCallback):
         super().__init__()
         self.interrupts = Interrupts()
         self.final_observations: dict[int, Any] = {}  # by their row in the rollout
+        self.outcomes: dict[int, Any] = {}  # each step's raw rewards, and whether they terminated an episode
         self.is_open = False  # the buffer holds steps that have not been learnt from
         self.is_mid_step = False  # the environments may have moved on from the model's last observation
         self._kept: dict[str, Any] = {}
@@ -36,6 +37,7 @@ class Rollout(BaseCallback):
         """Begin a rollout, or go on with the open one."""
         if not self.is_open:
             self.final_observations.clear()
+            self.outcomes.clear()
         self._kept = contents(buffer) if self.is_open else {}
         return buffer.buffer_size - self._kept.get("pos", 0)
 
@@ -80,6 +82,9 @@ class Rollout(BaseCallback):
         step, model = self.locals, self.model
         check_finite("a reward", step["rewards"], self.num_timesteps)
         check_finite("an observation", step["new_obs"], self.num_timesteps)
+        rewards = model._vec_normalize_env.get_original_reward() if model._vec_normalize_env else step["rewards"].copy()
+        truncated = [info.get("TimeLimit.truncated", False) for info in step["infos"]]
+        self.outcomes[model.rollout_buffer.pos] = rewards, np.greater(step["dones"], truncated)
         for env, info in enumerate(step["infos"]):
             if (final := info.get("terminal_observation")) is not None:
                 batch = map_parts(lambda part: np.asarray(part)[None], final)

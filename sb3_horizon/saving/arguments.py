@@ -8,7 +8,7 @@ from typing import Any
 ATTRIBUTES = {"policy": "policy_class", "stats_window_size": "_stats_window_size"}
 ARGUMENTS = {attribute: argument for argument, attribute in ATTRIBUTES.items()}
 # SB3 or the learner saves these, but only a class that takes one as an argument reads it.
-UNREAD = {"action_noise", "use_sde", "sde_sample_freq", "use_sde_at_warmup", "novelty", "_alpha"}
+UNREAD = {"action_noise", "use_sde", "sde_sample_freq", "use_sde_at_warmup", "novelty", "explorer", "_alpha"}
 # Programs that play any algorithm ask for no replay in this way, which one that has none fulfils.
 NO_REPLAY: dict[str, Any] = {
     "buffer_size": 1,

@@ -17,7 +17,7 @@ RUNS = {
     "scalar": (QLearner, "CartPole-v1", {"tau": 0.1, "dropout": 0.1, "norm": "batch", "weight_decay": 0.1}),
     "categorical": (C51, Doors, {"munchausen": True, "value_rescaling": True, "exploration_spread": 2}),
     "quantile": (Rainbow, "discrete", {"distribution": "quantile", "norm": "spectral", "exploration_hold": 3}),
-    "implicit": (Rainbow, "dict", {"distribution": "implicit", "n_atoms": 4, **BONUS}),
+    "implicit": (Rainbow, "dict", {"distribution": "implicit", "n_atoms": 4, "intrinsic_coef": 0.1, **BONUS}),
     "images": (Rainbow, "image", {"precision": "bfloat16", "policy_kwargs": {"head_arch": [8]}}),
     "recurrent": (HDQN, "CartPole-v1", {"symmetries": [Symmetry(np.negative, [1, 0])], "burn_in": 2, **BONUS}),
     "2048": (HDQN, "sb3_horizon/2048-v0", {"policy": AfterstatePolicy, "sequence_length": 4, "burn_in": 1}),

@@ -48,13 +48,17 @@ def test_the_bonus_is_weighted_and_neither_paid_nor_trained_during_the_warm_up()
 
 def test_replay_stores_no_bonus_and_serves_a_fading_one():
     settings = {"rnd": True, "rnd_warm_up": 100, "rnd_learning_rate": 3e-3, "n_steps": 1, "seed": 0}
-    model = Rainbow("MlpPolicy", make_vec_env(lambda: Chain(0, 0), 4), train_freq=1, **settings).learn(104)
+    model = Rainbow(
+        "MlpPolicy", make_vec_env(lambda: Chain(0, 0), 4), train_freq=1, intrinsic_coef=0.1, **settings
+    ).learn(104)
     early = rewards_with_bonus(model)
+    model._support_fitter.next_review = 0
+    model.train(gradient_steps=1, batch_size=32)
+    assert model.q_net.head.atoms[-1] > early.max()
     model.train(gradient_steps=200, batch_size=32)
     assert rewards_with_bonus(model).max() < early.min() / 100  # the last state's too
     assert not model.replay_buffer.timeline.rewards.any()
     assert {episode["r"] for episode in model.ep_info_buffer} == {0}
-    assert model.q_net.head.atoms[-1] > early.max()
 
 
 def test_the_bonus_opens_a_lock_that_noise_never_does():
@@ -63,7 +67,7 @@ def test_the_bonus_opens_a_lock_that_noise_never_does():
         model = Rainbow("MlpPolicy", make_vec_env(Lock, 8), rnd_warm_up=200, seed=0, **settings).learn(16_000)
         return evaluate_policy(model, make_vec_env(Lock), 1)[0]
 
-    assert (success(rnd=True), success()) == (1, 0)
+    assert (success(rnd=True), success(rnd=True, intrinsic_coef=0.1), success()) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("algorithm", [QLearner, C51, HDQN])

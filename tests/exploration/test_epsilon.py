@@ -46,14 +46,17 @@ def test_each_environment_has_its_own_epsilon():
 def test_random_actions_are_held_for_a_heavy_tailed_time_while_they_are_legal():
     rng, n_envs = np.random.default_rng(0), 20_000
     holds, legal = np.zeros((2, n_envs), int), np.tile([True, False, True], (n_envs, 1))
-    steps = np.array([hold_random_actions(holds, legal, epsilon, 4, rng) for epsilon in (1, 0, 0, 0, 0)])
+
+    def step(legal, epsilon):
+        return hold_random_actions(holds, legal, np.full(n_envs, epsilon, np.float32), 4, rng.random((n_envs, 3)))
+
+    steps = np.array([step(legal, epsilon) for epsilon in (1, 0, 0, 0, 0)])
     assert set(steps[0]) == {0, 2}
     assert ((steps == steps[0]) | (steps == -1)).all()
-    longer = 1 - np.cumsum([0, 1, 1 / 4, 1 / 9]) * 6 / np.pi**2
-    np.testing.assert_allclose((steps >= 0).mean(axis=1), [*longer, 0], atol=0.01)
+    np.testing.assert_allclose((steps >= 0).mean(axis=1), [1, 1 / 2, 1 / 3, 1 / 4, 0], atol=0.01)
 
-    hold_random_actions(holds, legal, 1, 4, rng)
-    assert (hold_random_actions(holds, ~legal, 0, 4, rng) == -1).all()
+    step(legal, 1)
+    assert (step(~legal, 0) == -1).all()
 
 
 def test_a_held_action_ends_with_its_episode():

@@ -116,8 +116,8 @@ def test_epsilon_decays_as_asked(decay, half_way):
 
 
 def test_a_learner_without_noise_explores_by_epsilon():
-    assert Rainbow("MlpPolicy", Chain()).exploration_schedule(1) == 0
-    assert Rainbow("MlpPolicy", Chain(), noisy=False).exploration_schedule(1) == 1
+    assert Rainbow("MlpPolicy", Chain(), exploration_hold=1).exploration_schedule(1) == 0
+    assert Rainbow("MlpPolicy", Chain(), exploration_hold=1, noisy=False).exploration_schedule(1) == 1
 
 
 @pytest.mark.parametrize("by_argument", [True, False])

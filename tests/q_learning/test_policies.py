@@ -118,11 +118,11 @@ def test_an_extractors_linear_layers_keep_their_hooks_and_buffers(algorithm):
     ("policy", "space", "options", "n_norms"),
     [
         ("MlpPolicy", VECTOR, {}, 2),
-        ("MlpPolicy", VECTOR, {"net_arch": [64, 64]}, 0),
+        ("MlpPolicy", VECTOR, {"net_arch": [8, 8, 8]}, 3),
         ("CnnPolicy", PIXELS, {}, 0),
     ],
 )
-def test_only_the_default_mlp_is_normalised_unasked(policy, space, options, n_norms, tmp_path):
+def test_only_a_stock_mlp_is_normalised_unasked(policy, space, options, n_norms, tmp_path):
     model = Rainbow(policy, Anything(space), policy_kwargs=options)
     model.policy.save(tmp_path / "policy")
     for each in (model.policy, type(model.policy).load(tmp_path / "policy")):

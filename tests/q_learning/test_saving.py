@@ -81,6 +81,6 @@ def test_a_buffer_that_does_not_suit_the_model_is_refused(tmp_path):
     Rainbow("MlpPolicy", Chain()).learn(4).save_replay_buffer(tmp_path / "rainbow")
     DQN("MlpPolicy", Chain(), buffer_size=10).save_replay_buffer(tmp_path / "dqn")
     with pytest.raises(ValueError, match="sequence_length is 1, but this model's is 20"):
-        HDQN("MlpPolicy", Chain()).load_replay_buffer(tmp_path / "rainbow")
+        HDQN("MlpPolicy", Chain(), sequence_length=20).load_replay_buffer(tmp_path / "rainbow")
     with pytest.raises(ValueError, match="not a replay buffer saved by sb3-horizon"):
         Rainbow("MlpPolicy", Chain()).load_replay_buffer(tmp_path / "dqn")

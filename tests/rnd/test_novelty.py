@@ -98,7 +98,8 @@ def test_a_picture_in_any_layout_goes_through_convolutions(shape):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "settings"), [(RNDPPO, {"n_steps": 4, "batch_size": 4}), (Rainbow, {"rnd": True})]
+    ("algorithm", "settings"),
+    [(RNDPPO, {"n_steps": 4, "batch_size": 4}), (Rainbow, {"rnd": True, "intrinsic_coef": 1})],
 )
 def test_it_sees_each_next_observation_and_so_an_episodes_last(algorithm, settings):
     model = algorithm("MlpPolicy", Counter(length=3), **settings).learn(4)

@@ -40,7 +40,7 @@ def test_the_second_head_leaves_the_first_ones_loss_as_it_is_in_ppo():
 
 def test_each_reward_has_its_own_returns_and_only_the_extrinsic_ones_end_with_an_episode(monkeypatch):
     settings = {"n_steps": 3, "batch_size": 3, "gamma": 0.5, "intrinsic_gamma": 0.5, "gae_lambda": 1, "rnd_warm_up": 0}
-    model = RNDPPO("MlpPolicy", Counter(length=2), **settings)
+    model = RNDPPO("MlpPolicy", Counter(length=2), intrinsic_coef=1, **settings)
     for head in (model.policy.value_net, model.intrinsic_value_net):
         th.nn.init.zeros_(head.weight), th.nn.init.zeros_(head.bias)
     observe = model.novelty.observe

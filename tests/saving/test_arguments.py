@@ -56,7 +56,7 @@ def test_resume_refuses_what_the_run_would_override(path):
 
 def test_a_support_may_be_repeated_or_set_free(path):
     assert Rainbow.load(path, **SUPPORT).q_net.head.atoms[-1] == 10
-    assert Rainbow.load(path, cartpoles(), v_min=None, v_max=None).learn(256).q_net.head.atoms[-1] > 10
+    assert Rainbow.load(path, cartpoles(), v_min=None, v_max=None).learn(2000).q_net.head.atoms[-1] > 10
 
 
 def test_arguments_that_are_stored_under_other_names_take_effect(path):

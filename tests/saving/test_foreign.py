@@ -70,7 +70,10 @@ def test_a_class_from_main_is_named_unless_this_program_defines_it_too(case, mon
 @pytest.mark.parametrize("name", ["schedule"])
 def test_weights_and_a_saved_policy_need_none_of_the_code(case):
     _, _, path, expected = case
-    model = make(Rainbow, cartpoles(), n_atoms=5, policy_kwargs={"net_arch": [4]})
+    settings = {"n_atoms": 5, "policy_kwargs": {"net_arch": [4]}}
+    with pytest.raises(ValueError, match="standardize_observations=False"):
+        make(Rainbow, cartpoles(), **settings).set_parameters(path)
+    model = make(Rainbow, cartpoles(), standardize_observations=False, **settings)
     model.set_parameters(path)
     for policy in (model.policy, QPolicy.load(FIXTURES / "format-1" / "foreign-schedule" / "policy.pth")):
         assert_figures(describe_policy(policy, OBSERVATIONS), {"values": expected["values"]})
