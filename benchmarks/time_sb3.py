@@ -12,14 +12,17 @@ from workloads import BUFFER_SIZE, LEARNING_RATE, UPDATES_PER_TARGET_SYNC, WARM_
 from sb3_horizon import HDQN, QLearner, Rainbow
 
 EPSILON = {"exploration_initial_eps": 0.05, "exploration_final_eps": 0.05}  # as for most of a real run
+# The peers have none of the defaults that adapt to a problem.
+PLAIN = {"standardize_observations": False, "norm": None, "exploration_hold": 1, "cooldown": 0}
+plain_rainbow, plain_hdqn = partial(Rainbow, **PLAIN), partial(HDQN, sequence_length=20, **PLAIN)
 ALGORITHMS = {
-    "compiled": partial(Rainbow, torch_compile=True),
-    "eager": partial(Rainbow, torch_compile=False),
-    "captured": partial(Rainbow, torch_compile=False, cuda_graphs=True),
-    "both": partial(Rainbow, torch_compile=True, cuda_graphs=True),
-    "float32": partial(Rainbow, torch_compile=True, precision="float32"),
-    "HDQN": partial(HDQN, torch_compile=True),
-    "eager HDQN": partial(HDQN, torch_compile=False),
+    "compiled": partial(plain_rainbow, torch_compile=True),
+    "eager": partial(plain_rainbow, torch_compile=False),
+    "captured": partial(plain_rainbow, torch_compile=False, cuda_graphs=True),
+    "both": partial(plain_rainbow, torch_compile=True, cuda_graphs=True),
+    "float32": partial(plain_rainbow, torch_compile=True, precision="float32"),
+    "HDQN": partial(plain_hdqn, torch_compile=True),
+    "eager HDQN": partial(plain_hdqn, torch_compile=False),
     "scalar": partial(QLearner, torch_compile=True, **EPSILON),
     "eager scalar": partial(QLearner, torch_compile=False, **EPSILON),
     "DQN": partial(DQN, **EPSILON),

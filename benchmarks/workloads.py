@@ -78,7 +78,10 @@ WORKLOADS = by_name(
     Workload("CartPole-v1", n_envs=10, batch=200, every=10, width=160, slice_transitions=300),
     Workload("MountainCar-v0", n_envs=32, batch=384, every=32, width=288, slice_transitions=640),
 )
-GPU_WORKLOADS = by_name(Workload("pixels", n_envs=64, batch=256, every=64, width=512, slice_transitions=640))
+GPU_WORKLOADS = by_name(
+    Workload("pixels", n_envs=64, batch=256, every=64, width=512, slice_transitions=640),
+    *(WORKLOADS[name] for name in ("cnn-batch32", "mlp64-batch32", "mlp256-batch256", "mlp512-batch512")),
+)
 
 
 def serve(build: Callable[[Workload, int, str], Callable[[int], object]]) -> None:
