@@ -1,4 +1,4 @@
-"""Two tasks as an engineer would write them, in their own units."""
+"""Tasks as an engineer would write them, in their own units."""
 
 from typing import Any
 
@@ -69,3 +69,35 @@ class Seats(gym.Env):
         sold = min(self.np_random.poisson(self.searches / 100 / (1 + (fare / usual_budget) ** 4)), self.seats)
         self.seats, self.days = self.seats - sold, self.days - 1
         return self.observe(), float(sold * fare), self.days == 0 or self.seats == 0, False, {}
+
+
+class Maintenance(gym.Env):
+    """On each of 50 days, each machine runs, is serviced or is replaced. Stopping over a quarter costs overtime."""
+
+    def __init__(self, n_machines: int = 4) -> None:
+        self.observation_space = spaces.Box(0, 1, (n_machines,))
+        self.action_space = spaces.MultiDiscrete([3] * n_machines)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.wear, self.day = self.np_random.uniform(0, 0.5, self.observation_space.shape), 0
+        return self.wear.astype(np.float32), {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
+        wear, (runs, serviced, replaced) = self.wear, action == np.arange(3)[:, None]
+        fails = runs & (self.np_random.random(len(wear)) < wear**4)
+        overtime = max(0, np.count_nonzero(~runs) - len(wear) // 4)
+        reward = (runs * (1 - 0.5 * wear) - 5 * fails - 0.3 * serviced - 1.5 * replaced).sum() - overtime
+        self.wear = np.where(runs, wear + self.np_random.uniform(0, 0.15, len(wear)), serviced * wear / 2).clip(0, 1)
+        self.wear[fails], self.day = 1, self.day + 1
+        return self.wear.astype(np.float32), float(reward), False, self.day >= 50, {}
+
+
+class Factory(Maintenance):
+    """Thirteen machines, and so 1.6 million joint actions. A broken one cannot run, nor a fresh one be replaced."""
+
+    def __init__(self) -> None:
+        super().__init__(13)
+
+    def action_masks(self) -> np.ndarray:
+        return np.stack((self.wear < 1, np.ones(13, bool), self.wear > 0.2), axis=1).ravel()

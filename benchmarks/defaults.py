@@ -13,7 +13,9 @@ from typing import Any
 
 import gymnasium as gym
 import torch as th
-from stable_baselines3 import DQN, PPO
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy as evaluate_with_masks
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -22,7 +24,7 @@ from tasks import HELD_OUT, TASKS, TUNED_ON
 
 from sb3_horizon import C51, HDQN, RNDPPO, ActionMaskObservation, QLearner, Rainbow
 
-ALGORITHMS = {algorithm.__name__: algorithm for algorithm in (Rainbow, C51, HDQN, RNDPPO, DQN, PPO)}
+ALGORITHMS = {algorithm.__name__: algorithm for algorithm in (Rainbow, C51, HDQN, RNDPPO, DQN, PPO, SAC, MaskablePPO)}
 BASELINES = ("DQN", "PPO")
 N_EPISODES, N_EVALUATION_ENVS, EVALUATION_SEED, LONGEST_EPISODE = 100, 20, 1000, 3000
 N_POINTS = 10  # of a learning curve
@@ -41,13 +43,14 @@ def score(model: Any, task: str, n_episodes: int) -> float:
         env = gym.wrappers.TimeLimit(env, 100 if task == "CliffWalking" else LONGEST_EPISODE)
         if TASKS[task].counts_successes:
             env = gym.wrappers.TransformReward(env, lambda reward: float(reward > 0))
-        is_masked = env.has_wrapper_attr("action_masks") and type(model) not in (DQN, PPO)
+        is_masked = env.has_wrapper_attr("action_masks") and type(model) not in (DQN, PPO, MaskablePPO)
         return ActionMaskObservation(env) if is_masked else env
 
     envs = make_vec_env(make_env, N_EVALUATION_ENVS, seed=EVALUATION_SEED)
-    ways = [True, False] if isinstance(model, PPO) else [True]
+    ways = [True, False] if isinstance(model, PPO | MaskablePPO) else [True]
+    evaluate = evaluate_with_masks if isinstance(model, MaskablePPO) else evaluate_policy
     with th.random.fork_rng(devices=[]):
-        return max(evaluate_policy(model, envs, n_episodes, deterministic=way)[0] for way in ways)
+        return max(evaluate(model, envs, n_episodes, deterministic=way)[0] for way in ways)
 
 
 class Curve(BaseCallback):

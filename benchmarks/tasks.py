@@ -10,7 +10,7 @@ import bsuite
 import gymnasium as gym
 import numpy as np
 import popgym  # noqa: F401 (it registers its environments)
-from business import Inventory, Seats
+from business import Factory, Inventory, Maintenance, Seats
 from gymnasium import spaces
 from minigrid.wrappers import ImgObsWrapper
 
@@ -96,4 +96,10 @@ LARGE = {
     "KeyCorridorS3R3": maze("KeyCorridorS3R3-v0", 2_000_000, goal=0.9),
     "MultiRoomN6": maze("MultiRoom-N6-v0", 2_000_000, goal=0.9),
 }
-TASKS = TUNED_ON | HELD_OUT | LARGE
+OTHER_ACTIONS = {
+    "Maintenance": Task(Maintenance, 50_000),
+    "Factory": Task(Factory, 200_000),
+    "Pendulum": Task(partial(gym.make, "Pendulum-v1"), 20_000),
+    "LunarLanderContinuous": Task(partial(gym.make, "LunarLanderContinuous-v3"), 60_000),
+}
+TASKS = TUNED_ON | HELD_OUT | LARGE | OTHER_ACTIONS

@@ -62,7 +62,7 @@ sb3_horizon/2048-v0:
   vec_env: sb3_horizon.games.game2048.batch_games
 
 # Needs the minigrid package. zoo_configs/minigrid_sb3_ppo.yml gives SB3's PPO the same settings.
-MiniGrid-MultiRoom-N4-S5-v1:
+MiniGrid-MultiRoom-N4-S5-v1: &minigrid
   policy: MlpPolicy
   env_wrapper:
     - minigrid.wrappers.OneHotPartialObsWrapper
@@ -75,6 +75,15 @@ MiniGrid-MultiRoom-N4-S5-v1:
   n_epochs: 4
   learning_rate: !!float 1e-3
   ent_coef: 0.01
+
+MiniGrid-DoorKey-8x8-v0: *minigrid
+
+MiniGrid-DoorKey-16x16-v0: &hard_minigrid
+  <<: *minigrid
+  n_timesteps: !!float 2e6
+
+MiniGrid-KeyCorridorS3R3-v0: *hard_minigrid
+MiniGrid-MultiRoom-N6-v0: *hard_minigrid
 
 sb3_horizon/MarioTiles-v0: &mario
   policy: sb3_horizon.games.mario.TilesActorCriticPolicy

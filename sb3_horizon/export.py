@@ -28,9 +28,9 @@ class GreedyPolicy(nn.Module):
         policy, space = self.policy, self.policy.action_space
         if state is not None:
             indices, _, state = policy.act(observations, state, noisy=False)
-            return indices + int(space.start), state
+            return policy.actions.decode(indices), state
         actions = policy._predict(observations, deterministic=True)
-        if not isinstance(space, spaces.Box):
+        if isinstance(policy, QPolicy) or not isinstance(space, spaces.Box):
             return actions
         low, high = th.tensor(space.low), th.tensor(space.high)
         actions = actions.reshape(-1, *space.shape)

@@ -151,6 +151,7 @@ class Picky(gym.Env):
     """Any discrete action space, with random masks in sb3-contrib's layout. An illegal action raises."""
 
     observation_space = spaces.Box(0, 9, (1,), np.float32)
+    state_attributes = ("t", "masks")
 
     def __init__(self, action_space):
         self.action_space = action_space

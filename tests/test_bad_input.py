@@ -52,9 +52,11 @@ class Spoilt(gym.Wrapper):
         return observation, reward, terminated, truncated, info
 
 
-def test_continuous_actions_are_refused_with_what_to_use():
-    with pytest.raises(ValueError, match=r"needs a Discrete action space.*Use RNDPPO"):
-        C51("MlpPolicy", "Pendulum-v1")
+def test_nested_actions_are_refused_with_what_to_do():
+    env = gym.Wrapper(gym.make("CartPole-v1"))
+    env.action_space = gym.spaces.Tuple([env.action_space] * 2)
+    with pytest.raises(ValueError, match=r"takes Discrete, MultiDiscrete.*Wrap the environment"):
+        C51("MlpPolicy", env)
 
 
 def test_a_negative_clip_range_is_refused():

@@ -17,6 +17,8 @@ POLICIES = {
     "pixels": (Rainbow, lambda: Anything(OBSERVATION_SPACES["image"]), {"policy_kwargs": None}),
     "dict": (C51, lambda: Anything(OBSERVATION_SPACES["dict"]), {}),
     "quantiles": (QLearner, lambda: gym.make("Acrobot-v1"), {"distribution": "quantile", "value_rescaling": True}),
+    "joint": (Rainbow, lambda: gym.make("Pendulum-v1"), {}),
+    "factored": (HDQN, lambda: ActionMaskObservation(Picky(spaces.MultiDiscrete([3, 2, 4, 5]))), {}),
     "masked actor": (RNDPPO, lambda: ActionMaskObservation(Picky(spaces.MultiDiscrete([3, 2]))), {}),
     "continuous actor": (RNDPPO, lambda: gym.make("Pendulum-v1"), {}),
 }

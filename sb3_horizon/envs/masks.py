@@ -69,12 +69,13 @@ def observed_mask(observations: PyTorchObs, size: int) -> th.Tensor | None:
     return None
 
 
-def check_some_legal(legal: th.Tensor | np.ndarray | None) -> None:
-    """:param legal: (batch, choices), in states where an action has to be chosen"""
+def check_some_legal(legal: th.Tensor | np.ndarray | None, n_decisions: int = 1) -> None:
+    """:param legal: (batch * n_decisions, choices), in states where an action has to be chosen"""
     if legal is not None and not (th.compiler.is_compiling() or th.jit.is_tracing()) and not legal.any(1).all():
+        row = legal.any(1).tolist().index(False) // n_decisions
         raise ValueError(
-            f"The observation in row {legal.any(1).tolist().index(False)} has no legal action, though its episode goes "
-            f"on. End the episode there, or keep an action such as 'pass' legal in its {MASK_KEY!r}."
+            f"The observation in row {row} has no legal action, though its episode goes on. "
+            f"End the episode there, or keep an action such as 'pass' legal in its {MASK_KEY!r}."
         )
 
 

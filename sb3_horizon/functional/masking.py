@@ -30,5 +30,10 @@ def greedy_actions(values: th.Tensor, legal: th.Tensor | None = None) -> th.Tens
 
 
 def take_actions(outputs: th.Tensor, actions: th.Tensor) -> th.Tensor:
-    """Keep one action's outputs in each row: (batch, actions, k) and (batch,) give (batch, k)."""
+    """Keep one action's outputs in each row: (batch, actions, k) and (batch,) give (batch, k).
+
+    A factored action, (batch, dimensions), has the mean of its dimensions' outputs.
+    """
+    if actions.dim() == 2:
+        return outputs.gather(1, actions.unsqueeze(2).expand(-1, -1, outputs.shape[2])).mean(dim=1)
     return outputs.gather(1, actions.view(-1, 1, 1).expand(-1, 1, outputs.shape[2])).squeeze(1)

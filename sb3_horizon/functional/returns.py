@@ -1,5 +1,7 @@
 """Bootstrapped returns, and the rescaling that squashes large ones."""
 
+from collections.abc import Callable
+
 import torch as th
 
 from sb3_horizon.functional.masking import greedy_actions, take_actions
@@ -8,7 +10,12 @@ from sb3_horizon.functional.masking import greedy_actions, take_actions
 RESCALING_SLOPE = 1e-3
 
 
-def double_q(select_by: th.Tensor, read_from: th.Tensor, legal: th.Tensor | None = None) -> th.Tensor:
+def double_q(
+    select_by: th.Tensor,
+    read_from: th.Tensor,
+    legal: th.Tensor | None = None,
+    select: Callable[[th.Tensor, th.Tensor | None], th.Tensor] = greedy_actions,
+) -> th.Tensor:
     """Read one estimate at the action that another prefers. Plain Q-learning passes the same estimate twice.
 
     :param select_by: (batch, actions)
@@ -16,7 +23,7 @@ def double_q(select_by: th.Tensor, read_from: th.Tensor, legal: th.Tensor | None
     :param legal: (batch, actions), or None if all are
     :return: (batch, k)
     """
-    return take_actions(read_from, greedy_actions(select_by, legal))
+    return take_actions(read_from, select(select_by, legal))
 
 
 def bellman(rewards: th.Tensor, discounts: th.Tensor, next_values: th.Tensor) -> th.Tensor:

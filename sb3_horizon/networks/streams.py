@@ -58,9 +58,10 @@ class Streams(nn.Module):
         rows = results.view(results.size(0), -1, self.n_outputs)
         if not self.dueling:
             return rows if actions is None else take_actions(rows, actions)
-        if actions is None:
+        if actions is None or actions.dim() == 2:
             advantages = rows[:, ::2] if self.per_action else rows.narrow(1, 0, self.n_actions)
-            return advantages + (self.baseline * rows).sum(1, True)
+            outputs = advantages + (self.baseline * rows).sum(1, True)
+            return outputs if actions is None else take_actions(outputs, actions)
         own_rows = (2 * actions if self.per_action else actions).view(-1, 1, 1)
         weights = self.baseline.expand(own_rows.size(0), -1, 1).scatter(1, own_rows, 1 - 1 / self.n_actions)
         return (weights * rows).sum(1)

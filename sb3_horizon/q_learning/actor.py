@@ -11,7 +11,6 @@ from sb3_horizon.backends.precision import MixedPrecision
 from sb3_horizon.backends.steps import Backend
 from sb3_horizon.envs.masks import check_some_legal
 from sb3_horizon.exploration.rules import ExplorationRule, hold_random_actions, spread_epsilon, take_turns
-from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.q_learning.policies import QPolicy
 from sb3_horizon.replay.observations import Observations, count_rows, get_rows, map_parts
 from sb3_horizon.replay.sampling import Sampling
@@ -37,7 +36,7 @@ class Actor:
 
     def forget(self) -> None:
         self.states: np.ndarray | None = None  # (envs, views, ...), before the step under way
-        self.holds: np.ndarray | None = None  # (2, envs): the held actions, and the steps that are left of each
+        self.holds: np.ndarray | None = None  # (2, envs * decisions), as for hold_random_actions
         self.turns: np.ndarray | None = None  # (envs,), as for take_turns
         self.is_random: np.ndarray | bool = False  # whether a held action overrode the choice in the step under way
         self._next_states: np.ndarray | None = None
@@ -45,7 +44,7 @@ class Actor:
     def act(
         self, observations: Observations, raw: Observations, rate: float | None, sampling: Sampling, backend: Backend
     ) -> np.ndarray:
-        """A legal action for each environment, counted from 0.
+        """A legal choice for each environment.
 
         :param raw: the observations before any normalising
         :param rate: epsilon, or None for uniformly random actions
@@ -63,24 +62,19 @@ class Actor:
 
         chosen, mask = actions.cpu().numpy(), None if legal is None else legal.cpu().numpy()
         self._next_states = None if states is None else states.cpu().numpy()
-        check_some_legal(mask)
-        if exploration.hold == 1:
-            self.is_random = False
-            return chosen
-        if self.holds is None:
-            self.holds = np.zeros((2, n_envs), np.int64)
-        mask = np.ones((n_envs, self.policy.n_actions), bool) if mask is None else mask
-        held = hold_random_actions(self.holds, mask, rates, exploration.hold, sampling.rng.random((n_envs, 3)))
-        taken = np.where(held < 0, chosen, held)
-        self.is_random = rate is None or taken != chosen
+        check_some_legal(mask, chosen.size // n_envs)
+        taken = chosen if exploration.hold == 1 else self._hold(chosen, mask, rates, sampling.rng)
+        self.is_random = exploration.hold > 1 and (rate is None or (taken != chosen).reshape(n_envs, -1).any(axis=1))
         return taken
 
     def advance(self, ended: list[int]) -> None:
         """Call this once the step is stored, with the environments whose episodes it ended."""
         self.states = self._next_states
-        for memory in (self.states, self.turns, None if self.holds is None else self.holds.T) if ended else ():
-            if memory is not None:
-                memory[ended] = 0
+        if ended:
+            holds = None if self.holds is None else self.holds.T.reshape(-1, self.policy.actions.n_decisions, 2)
+            for memory in (self.states, self.turns, holds):
+                if memory is not None:
+                    memory[ended] = 0
 
     def step(
         self,
@@ -100,7 +94,8 @@ class Actor:
             own = None if states is None else states[:, 0]
             actions, legal, own = policy.act(observations, own, True, epsilon, rule)
             if explorer is not None and explores is not None:
-                actions = th.where(explores, explorer.act(observations, None, True, epsilon, rule)[0], actions)
+                explorers = explorer.act(observations, None, True, epsilon, rule)[0]
+                actions = th.where(explores.view(-1, *[1] * (actions.dim() - 1)), explorers, actions)
             if states is None or own is None:
                 return actions, legal, None
             if images is None:
@@ -108,6 +103,18 @@ class Actor:
             # A sequence that replay shows in another view needs the memory of having lived through that view.
             _, others = policy.q_net.remember(images, states[:, 1:].flatten(0, 1))
             return actions, legal, th.cat((own.unsqueeze(1), others.unflatten(0, (len(own), -1))), dim=1)
+
+    def _hold(
+        self, chosen: np.ndarray, legal: np.ndarray | None, rates: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Override some decisions with random ones, which then last for a while."""
+        count = chosen.size
+        if self.holds is None:
+            self.holds = np.zeros((2, count), np.int64)
+        legal = np.ones((count, self.policy.actions.n_options), bool) if legal is None else legal
+        rates, draws = rates.repeat(count // len(rates)), rng.random((count, 3))
+        held = hold_random_actions(self.holds, legal, rates, self.exploration.hold, draws).reshape(chosen.shape)
+        return np.where(held < 0, chosen, held)
 
     def _explorers_turn(self, n_envs: int, sampling: Sampling) -> th.Tensor | None:
         if self.exploration.explorer is None:
@@ -121,12 +128,10 @@ class Actor:
         self, observations: PyTorchObs, states: th.Tensor | None, images: PyTorchObs | None
     ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
         policy = self.policy
-        if states is None:
-            legal = policy.allowed_actions(observations)
-        else:
-            _, legal, states = self.step(observations, states, images, None)
-        scores = th.rand(count_rows(observations), policy.n_actions, device=policy.device)
-        return greedy_actions(scores, legal), legal, states
+        if states is not None:
+            states = self.step(observations, states, images, None)[2]
+        scores = th.rand(count_rows(observations), policy.actions.n_outputs, device=policy.device)
+        return *policy.choose(observations, scores), states
 
     def _recall(self, raw: Observations, sampling: Sampling) -> tuple[th.Tensor, PyTorchObs | None]:
         n_envs, n_views = count_rows(raw), len(sampling.views)

@@ -12,6 +12,7 @@ from sb3_horizon.envs.masks import check_mask_stacking
 from sb3_horizon.exploration.schedules import DECAYS
 from sb3_horizon.networks.heads import CategoricalHead, head_class
 from sb3_horizon.networks.norms import NORMS
+from sb3_horizon.q_learning.actions import ACTION_SPACES, MAX_JOINT_ACTIONS, make_actions
 from sb3_horizon.replay.timeline import FIRST_SEQUENCE_LENGTH
 from sb3_horizon.rnd import novelty
 
@@ -22,6 +23,7 @@ RANGES = {
     "n_steps": (1, math.inf),
     "n_episodes": (1, math.inf),
     "n_atoms": (1, math.inf),
+    "action_bins": (2, 1024),
     "sequence_length": (1, math.inf),
     "target_update_interval": (1, math.inf),
     "gradient_steps": (-1, math.inf),
@@ -48,7 +50,7 @@ RANGES = {
 OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
 AUTOMATIC = {"exploration_hold", "intrinsic_coef", "sequence_length"}
 COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
-COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold"}
+COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold", "action_bins"}
 
 
 class ActionSpaceError(ValueError, AssertionError):
@@ -57,13 +59,17 @@ class ActionSpaceError(ValueError, AssertionError):
 
 def check_arguments(model: Any) -> None:
     """Raise a ``ValueError`` that names the first bad argument."""
-    if not isinstance(model.action_space, spaces.Discrete):
+    if not isinstance(model.action_space, ACTION_SPACES):
         raise ActionSpaceError(
-            f"{type(model).__name__} needs a Discrete action space, but env has {model.action_space}. Use RNDPPO, or "
-            "wrap the environment so that it offers a list of actions."
+            f"{type(model).__name__} takes Discrete, MultiDiscrete, MultiBinary and Box actions, but env has "
+            f"{model.action_space}. Wrap the environment so that its actions are one of those."
         )
     check_common_arguments(model)
     check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS, AUTOMATIC)
+    if model.symmetries and not isinstance(model.action_space, spaces.Discrete):
+        raise ValueError("symmetries permute a list of actions, so they need a Discrete action space.")
+    if model.munchausen and make_actions(model.action_space, model.action_bins).shape:
+        raise ValueError(f"munchausen weighs every joint action, so it takes at most {MAX_JOINT_ACTIONS} of them.")
     if model.env is not None:
         check_mask_stacking(model.env, model.action_space)
     if not isinstance(model.train_freq, TrainFreq):

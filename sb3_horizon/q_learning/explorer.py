@@ -43,9 +43,9 @@ class OptimisticUpdate(Update):
 
     def loss(self, batch: Batch) -> tuple[th.Tensor, th.Tensor]:
         loss, errors = super().loss(batch)
-        values = self.policy.q_net(batch.observations)
-        own = values.detach().gather(1, batch.actions[:, None])
-        shortfalls = (own + MARGIN - values).relu().scatter(1, batch.actions[:, None], 0)
+        values, taken = self.policy.actions.split(self.policy.q_net(batch.observations), None)[0], batch.actions
+        own = values.detach().gather(1, taken.view(-1, 1))
+        shortfalls = (own + MARGIN - values).relu().scatter(1, taken.view(-1, 1), 0).view(len(taken), -1)
         return loss + OPTIMISM * shortfalls.square().mean(dim=1).dot(batch.weights), errors
 
 

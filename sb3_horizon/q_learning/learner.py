@@ -152,6 +152,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     :param standardize_observations: whether a stock MLP policy centres and scales each ``Box`` by running statistics
     :param cooldown: the last share of each ``learn``, over which a constant learning rate, the epsilon of
         ``exploration_hold="auto"`` and the explorer's share of the turns fall to 0. That steadies the final policy.
+    :param action_bins: the evenly spaced levels in each dimension of a ``Box`` of actions, both ends included
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -169,7 +170,6 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         "cooldown": 0.0,
     }
     policy: QPolicy
-    action_space: spaces.Discrete
     _last_obs: Any
     _last_original_obs: Any
     replay_buffer: Replay | None  # type: ignore[assignment]
@@ -253,6 +253,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         cuda_graphs: bool = False,
         standardize_observations: bool = False,
         cooldown: float = 0.0,
+        action_bins: int = 5,
     ) -> None:
         super().__init__(
             policy,
@@ -324,6 +325,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self.cuda_graphs = cuda_graphs
         self.standardize_observations = standardize_observations
         self.cooldown = cooldown
+        self.action_bins = action_bins
         self.exploration_rate = 0.0
         self._rung = 0  # of a decay by reward
         self._n_calls = 0
@@ -338,8 +340,6 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self.set_random_seed(self.seed)
         beta = self.priority_beta
         self.beta_schedule = beta if callable(beta) else Decay(beta, end=1.0, fraction=1.0)
-        symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
-        self._views = Views(symmetries or [], int(self.action_space.n), isinstance(self.observation_space, spaces.Dict))
 
         parts = Parts(
             dueling=self.dueling,
@@ -355,12 +355,16 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             dropout=self.dropout,
             weight_decay=self.weight_decay,
             standardize_observations=self.standardize_observations,
+            action_bins=self.action_bins,
         )
         if not issubclass(self.policy_class, QPolicy):
             raise ValueError(f"policy must be an alias or a subclass of sb3_horizon's QPolicy, not {self.policy_class}")
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, parts=parts, **self._policy_arguments()
         ).to(self.device)
+        n_outputs = self.policy.actions.n_outputs
+        symmetries = pkgutil.resolve_name(self.symmetries) if isinstance(self.symmetries, str) else self.symmetries
+        self._views = Views(symmetries or [], n_outputs, isinstance(self.observation_space, spaces.Dict))
         self.novelty = make_novelty(self) if self.rnd else None
         self.explorer = make_explorer(self, parts) if self.rnd and self.intrinsic_coef == "auto" else None
         self.exploration_schedule = epsilon_schedule(
@@ -377,7 +381,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         head = self.q_net.head
         self._support_fitter = None
         if isinstance(head, CategoricalHead) and parts.bounds is None:
-            extra = self._munchausen.extremes(self.policy.n_actions) if self._munchausen else (0, 0)
+            extra = self._munchausen.extremes(n_outputs) if self._munchausen else (0, 0)
             self._support_fitter = SupportFitter(self.policy, head, extra)
         is_faster = head.tolerates_bfloat16 and gains_from_bfloat16(self.device, self.cuda_graphs)
         self._mixed_precision = is_faster if self.precision == "auto" else self.precision == "bfloat16"
@@ -659,8 +663,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     ) -> tuple[np.ndarray, np.ndarray]:
         actions, self._next_actions = self._next_actions, None
         actions = self._choose_actions(learning_starts) if actions is None else actions
-        start = self.action_space.start
-        return actions + start if start else actions, actions
+        return self._actor.policy.actions.decode(actions), actions
 
     def _choose_actions(self, learning_starts: int) -> np.ndarray:
         rate = None if self.num_timesteps < learning_starts else self.exploration_rate

@@ -12,7 +12,7 @@ from torch import nn
 
 from sb3_horizon.backends.modules import is_users
 from sb3_horizon.backends.precision import is_exact_in_bfloat16
-from sb3_horizon.envs.masks import observed_mask
+from sb3_horizon.envs.masks import mask_size, observed_mask
 from sb3_horizon.envs.spaces import Inputs
 from sb3_horizon.functional.masking import MASK_KEY, greedy_actions
 from sb3_horizon.networks.convolutions import Convolutions, convert_convolutions
@@ -26,6 +26,7 @@ from sb3_horizon.networks.modes import with_modes
 from sb3_horizon.networks.noisy import Noise, add_noise
 from sb3_horizon.networks.standardizer import make_standardizer
 from sb3_horizon.networks.streams import Streams
+from sb3_horizon.q_learning.actions import make_actions
 from sb3_horizon.replay.observations import map_parts
 from sb3_horizon.saving.policies import SavableNetwork
 
@@ -47,18 +48,18 @@ class Parts:
     dropout: float = 0.0
     weight_decay: float = 0.0
     standardize_observations: bool = False
+    action_bins: int = 5
 
 
 class QNetwork(SavableNetwork, BasePolicy):
     """Calling it gives Q-values, (batch, actions). See :class:`~.policies.QPolicy` for the arguments."""
 
-    action_space: spaces.Discrete
     features_extractor: BaseFeaturesExtractor
 
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         features_extractor: BaseFeaturesExtractor,
         parts: Parts,
         net_arch: list[int],
@@ -81,7 +82,7 @@ class QNetwork(SavableNetwork, BasePolicy):
         }
         self.inputs = inputs or Inputs(observation_space)
         observation_space = self.inputs.space
-        n_actions = int(action_space.n)
+        self.actions = make_actions(action_space, parts.action_bins)
         per_action = getattr(features_extractor, "per_action", False)
         width = [features_extractor.features_dim, *net_arch][-1]
 
@@ -98,7 +99,7 @@ class QNetwork(SavableNetwork, BasePolicy):
         width = width if self.core is None else self.core.output_dim
         self.streams = (ImplicitStreams if isinstance(self.head, ImplicitQuantileHead) else Streams)(
             width,
-            n_actions,
+            self.actions.n_outputs,
             self.head.n_outputs,
             head_arch,
             activation_fn,
@@ -195,8 +196,9 @@ class QNetwork(SavableNetwork, BasePolicy):
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
         """For ``q_net.predict``, which knows neither the recurrent state nor a mask that a policy derives."""
-        legal = observed_mask(observation, self.streams.n_actions)
-        return greedy_actions(self(observation), legal) + int(self.action_space.start)
+        actions = self.actions
+        legal = actions.legal(observed_mask(observation, mask_size(self.action_space)))
+        return actions.decode(greedy_actions(*actions.split(self(observation), legal)).view(-1, *actions.shape))
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         extractor = {"features_extractor": self.features_extractor}

@@ -22,6 +22,7 @@ from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.standardizer import FLATTENING_EXTRACTORS
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
+from sb3_horizon.q_learning.actions import Actions
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import count_rows
 
@@ -50,7 +51,6 @@ class QPolicy(AdaptivePolicy):
     :param needs_masks: set by the learner, for an environment that gives masks beside its observations
     """
 
-    action_space: spaces.Discrete
     q_net: QNetwork
     q_net_target: QNetwork
     default_net_arch: ClassVar[list[int]] = [MLP_WIDTH, MLP_WIDTH]
@@ -59,7 +59,7 @@ class QPolicy(AdaptivePolicy):
     def __init__(
         self,
         observation_space: spaces.Space,
-        action_space: spaces.Discrete,
+        action_space: spaces.Space,
         lr_schedule: Schedule,
         net_arch: list[int] | None = None,
         activation_fn: type[nn.Module] = nn.ReLU,
@@ -111,7 +111,7 @@ class QPolicy(AdaptivePolicy):
             "lstm_bypass": lstm_bypass,
             "normalize_images": normalize_images,
         }
-        self.n_actions, self.is_recurrent = int(action_space.n), parts.recurrent
+        self.is_recurrent = parts.recurrent
         self.state_shape = (2, self.net_args["lstm_hidden_size"])  # of one environment
         check_mask_space(observation_space, action_space)
 
@@ -134,6 +134,14 @@ class QPolicy(AdaptivePolicy):
         extractor = self.make_features_extractor()
         return QNetwork(self.observation_space, self.action_space, extractor, inputs=self.inputs, **self.net_args)
 
+    @property
+    def actions(self) -> Actions:
+        return self.q_net.actions
+
+    def legal_outputs(self, observations: PyTorchObs) -> th.Tensor | None:
+        """:meth:`legal_actions`, for each of the network's outputs."""
+        return self.actions.legal(self.legal_actions(observations))
+
     def act(
         self,
         observations: PyTorchObs,
@@ -142,16 +150,29 @@ class QPolicy(AdaptivePolicy):
         epsilon: th.Tensor | None = None,
         rule: ExplorationRule | None = None,
     ) -> tuple[th.Tensor, th.Tensor | None, th.Tensor | None]:
-        """Give actions, counted from 0, the mask that they kept to, and the next state. Each row has its own noise.
+        """Give choices, as :meth:`choose` does, and the next state. Each row has its own noise.
 
         :param epsilon: (batch,), or None for the greedy actions
         """
         network = self.q_net
         with network.noise.per_row(count_rows(observations)) if noisy else nullcontext():
             values, state = network.step(observations, state)
-        legal = self.allowed_actions(observations)
-        actions = greedy_actions(values, legal) if epsilon is None else (rule or epsilon_greedy)(values, legal, epsilon)
-        return actions, legal, state
+        return *self.choose(observations, values, epsilon, rule), state
+
+    def choose(
+        self,
+        observations: PyTorchObs,
+        values: th.Tensor,
+        epsilon: th.Tensor | None = None,
+        rule: ExplorationRule | None = None,
+    ) -> tuple[th.Tensor, th.Tensor | None]:
+        """Give choices, and the options that were legal in each decision. Each decision has its own toss."""
+        actions = self.actions
+        values, legal = actions.split(values, actions.legal(self.allowed_actions(observations)))
+        if epsilon is None:
+            return greedy_actions(values, legal).view(-1, *actions.shape), legal
+        epsilon = epsilon[:, None].expand(-1, actions.n_decisions).flatten()
+        return (rule or epsilon_greedy)(values, legal, epsilon).reshape(-1, *actions.shape), legal
 
     def predict(
         self,
@@ -178,10 +199,10 @@ class QPolicy(AdaptivePolicy):
         with without_gradients(self.q_net.has_users_code):
             memory = self.read_state(state, episode_start)
             indices, legal, memory = self.act(observations, memory, not deterministic, rates, rule)
-        check_some_legal(legal)
+        check_some_legal(legal, self.actions.n_decisions)
         if memory is not None:
             state = tuple(part[None] for part in memory.cpu().numpy().swapaxes(0, 1))
-        actions = indices.cpu().numpy() + self.action_space.start
+        actions = self.actions.decode(indices).cpu().numpy()
         return actions if is_batch else actions.squeeze(0), state
 
     def read_state(
@@ -196,7 +217,7 @@ class QPolicy(AdaptivePolicy):
         return to_device(stacked, self.device)
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = True) -> th.Tensor:
-        return self.act(observation, None, not deterministic)[0] + int(self.action_space.start)
+        return self.actions.decode(self.act(observation, None, not deterministic)[0])
 
     forward = _predict
 

@@ -24,6 +24,7 @@ def make_replay(model: Any, capacity: int) -> Replay:
         sequence_length=FIRST_SEQUENCE_LENGTH if model.sequence_length == "auto" else model.sequence_length,
         burn_in=model.burn_in,
         state_shape=(len(model._views), *policy.state_shape) if policy.is_recurrent else None,
+        action_shape=policy.actions.shape,
     )
 
 

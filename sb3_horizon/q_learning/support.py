@@ -51,7 +51,7 @@ class SupportFitter:
                 HEADROOM * lowest if is_slack or lowest < low else low,
                 HEADROOM * highest if is_slack or highest > high else high,
             )
-            n_steps = max(REFIT_DISTRIBUTIONS // (2 * self.policy.n_actions), MIN_REFIT_STEPS)
+            n_steps = max(REFIT_DISTRIBUTIONS // (2 * self.policy.actions.n_outputs), MIN_REFIT_STEPS)
             # An untrained network has nothing worth keeping.
             self.move_atoms(atoms, replay.sample(n_steps, sampling) if n_updates else None)
 
@@ -90,7 +90,7 @@ class SupportFitter:
         values = VALUE_MARGIN * self.head.expectation(unroll(self.policy.q_net_target, batch).at_trained_steps())
         # A greedy target is never as low as the returns of bad play, so those would only waste atoms.
         worst = sampling.n_steps * min(lowest_reward, 0) + min(float(values.amax(dim=1).min()), 0)
-        values = values.gather(1, batch.actions.unsqueeze(1))
+        values = values.gather(1, self.policy.actions.outputs(batch.actions).view(len(values), -1))
 
         # No return exceeds the best reward, repeated for ever. This stops overestimates from feeding on more room.
         def for_ever(reward: float) -> float:

@@ -45,7 +45,7 @@ class Update:
         head = online_net.head
         with MixedPrecision(self.mixed_precision), target_net.noise.shared(n_rows), online_net.noise.shared(n_rows):
             online = unroll(online_net, batch)
-            predicted = online.at_trained_steps(batch.actions)
+            predicted = online.at_trained_steps(online_net.actions.outputs(batch.actions))
             with without_gradients(online_net.has_users_code):
                 target = self._target(online, unroll(target_net, batch), batch)
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
@@ -54,7 +54,7 @@ class Update:
 
     def _target(self, online: Unroll, target: Unroll, batch: Batch) -> th.Tensor:
         network, head, rewards = online.network, online.network.head, batch.rewards
-        next_outputs, legal = target.at_bootstrap_steps(), at_bootstrap_steps(self.policy.legal_actions, batch)
+        next_outputs, legal = target.at_bootstrap_steps(), at_bootstrap_steps(self.policy.legal_outputs, batch)
         select_by = head.expectation(online.at_bootstrap_steps() if self.double_q else next_outputs)
         # The head leaves out a reward that the network knows: so that is taken off, and the next action's is added.
         if (known := at_bootstrap_steps(network.known_rewards, batch)) is not None:
@@ -64,13 +64,14 @@ class Update:
             # Select one legal action to bootstrap from.
             if known is not None:
                 rewards = rewards + batch.discounts * double_q(select_by, known[..., None], legal)[:, 0]
-            return head.target(rewards, batch.discounts, double_q(select_by, next_outputs, legal))
+            selected = double_q(select_by, next_outputs, legal, network.actions.greedy)
+            return head.target(rewards, batch.discounts, selected)
         # Or bootstrap from them all, as a soft policy would.
         weights, extra = self.munchausen.policy(select_by, legal)
         if known is not None:
             extra = extra + (weights * known).sum(dim=1)
         values = network.values(batch.observations, target.at_trained_steps())
-        rewards = rewards + self.munchausen.bonus(values, self.policy.legal_actions(batch.observations), batch.actions)
+        rewards = rewards + self.munchausen.bonus(values, self.policy.legal_outputs(batch.observations), batch.actions)
         return head.target(rewards + batch.discounts * extra, batch.discounts, head.blend(next_outputs, weights))
 
 

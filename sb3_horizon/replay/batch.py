@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     """
 
     observations: PyTorchObs  # (steps, ...)
-    actions: th.Tensor  # (steps,), counted from 0
+    actions: th.Tensor  # (steps,), counted from 0, or (steps, dimensions) where they are factored
     rewards: th.Tensor  # (steps,): discounted sums over up to n steps
     discounts: th.Tensor  # (steps,): what the bootstrapped value is multiplied by, 0 after termination
     weights: th.Tensor  # (steps,): importance weights over the number of steps, so that a weighted sum is a mean

@@ -26,6 +26,7 @@ class Replay:
     :param sequence_length: the steps in a sequence, burn-in included
     :param burn_in: the leading steps of a sequence that only warm its state
     :param state_shape: the shape of one environment's recurrent states, (views, ...), if there are any
+    :param action_shape: that of the indices that stand for an action
     """
 
     def __init__(
@@ -37,11 +38,12 @@ class Replay:
         sequence_length: int = 1,
         burn_in: int = 0,
         state_shape: tuple[int, ...] | None = None,
+        action_shape: tuple[int, ...] = (),
     ) -> None:
         self.timeline = Timeline(capacity, sequence_length, burn_in)
         self.priorities = Priorities(capacity, alpha)
         self.observations = map_parts(lambda shape, dtype: FrameStore(2 * capacity, shape, dtype), shapes, dtypes)
-        self.actions = np.zeros(capacity, np.int64)
+        self.actions = np.zeros((capacity, *action_shape), np.int64)
         self.states = None if state_shape is None else FrameStore(capacity, state_shape, np.float32)
 
     def size(self) -> int:
@@ -58,6 +60,7 @@ class Replay:
         """What a model has to agree with in order to use this buffer."""
         return {
             "observation shape": map_parts(lambda store: store.shape, self.observations),
+            "action shape": self.actions.shape[1:],
             "sequence_length": self.timeline.sequence_length,
             "burn_in": self.timeline.burn_in,
             "recurrent state shape": None if self.states is None else self.states.shape,

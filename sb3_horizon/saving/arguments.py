@@ -17,7 +17,7 @@ NO_REPLAY: dict[str, Any] = {
     "optimize_memory_usage": False,
 }
 # The weights hold what these stood for, and would override them or lose their meaning.
-IN_THE_WEIGHTS = ("distribution", "value_rescaling", "noise_std", "v_min", "v_max")
+IN_THE_WEIGHTS = ("distribution", "value_rescaling", "noise_std", "v_min", "v_max", "action_bins")
 
 
 def constructor_arguments(algorithm: type) -> set[str]:

@@ -14,6 +14,7 @@ from stable_baselines3.common.utils import check_for_correct_spaces, set_random_
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
+from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.q_learning.learner import QLearner
@@ -114,6 +115,8 @@ class Player:
     @th.no_grad()
     def _own_values(self, observations: Any, state: State) -> tuple[str, np.ndarray] | None:
         model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
+        if not isinstance(model.action_space, spaces.Discrete):
+            return None
         if isinstance(model, QLearner):
             values, legal = (
                 model.q_net.values(inputs, self._outputs(inputs, state)),
@@ -122,11 +125,7 @@ class Player:
             values = values if legal is None else values.where(legal, th.nan)
         elif isinstance(model, DQN | QRDQN):
             values = model.q_net(inputs) if isinstance(model, DQN) else model.quantile_net(inputs).mean(dim=1)
-        elif (
-            isinstance(model.policy, ActorCriticPolicy)
-            and isinstance(model.action_space, spaces.Discrete)
-            and not hasattr(model.policy, "lstm_actor")
-        ):
+        elif isinstance(model.policy, ActorCriticPolicy) and not hasattr(model.policy, "lstm_actor"):
             return "Probability", model.policy.get_distribution(inputs).distribution.probs.cpu().numpy()  # type: ignore[union-attr]
         else:
             return None
@@ -136,15 +135,14 @@ class Player:
     def return_quantiles(self, observations: Any, state: State, actions: np.ndarray) -> np.ndarray:
         """(batch, N_QUANTILES): what a distributional model expects to follow these actions."""
         model, inputs = self.model, self.model.policy.obs_to_tensor(observations)[0]
-        chosen = np.arange(len(actions)), actions - model.action_space.start
         if isinstance(model, QRDQN):
-            outputs, head, known = model.quantile_net(inputs).transpose(1, 2)[chosen], None, None
+            chosen = th.as_tensor(actions, device=model.device)
+            outputs, head, known = model.quantile_net(inputs).transpose(1, 2), None, None
         else:
-            outputs, head, known = (
-                self._outputs(inputs, state)[chosen],
-                model.q_net.head,
-                model.q_net.known_rewards(inputs),
-            )
+            network = model.q_net
+            chosen = network.actions.outputs(th.as_tensor(network.actions.encode(actions), device=model.device))
+            outputs, head, known = self._outputs(inputs, state), network.head, network.known_rewards(inputs)
+        outputs = take_actions(outputs, chosen)
         if isinstance(head, CategoricalHead):
             atoms, masses = head.atoms.cpu().numpy(), outputs.softmax(dim=1).cpu().numpy()
             edges = np.concatenate((atoms[:1], (atoms[1:] + atoms[:-1]) / 2, atoms[-1:]))  # each mass is spread evenly
@@ -153,7 +151,9 @@ class Player:
             quantiles = np.quantile(
                 (outputs if head is None else head.quantiles(outputs)).cpu().numpy(), LEVELS, axis=1
             ).T
-        return self.reward_scale * (quantiles if known is None else quantiles + known[chosen].cpu().numpy()[:, None])
+        if known is not None:
+            quantiles = quantiles + known.gather(1, chosen[:, None]).cpu().numpy()
+        return self.reward_scale * quantiles
 
     def _outputs(self, inputs: Any, state: State) -> th.Tensor:
         return self.model.q_net.step_outputs(inputs, self.model.policy.read_state(state))[0]

@@ -77,7 +77,7 @@ def _frames(player: Player, names: Sequence[str], draws: bool) -> Iterator[Image
         picture = _picture(env.get_images()[0]) if draws else Image.new("RGB", (0, 0))
         values = player.action_values(observations, state)
         actions, state = player.predict(observations, state, starts)
-        chosen = actions[0] - getattr(env.action_space, "start", 0)
+        chosen = actions[0] if values is None else actions[0] - getattr(env.action_space, "start", 0)
         yield _with_panel(picture, font, total, values, names, chosen)
         observations, rewards, starts, infos = env.step(actions)
         state = None if starts[0] else state

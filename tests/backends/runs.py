@@ -2,12 +2,13 @@
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.utils import LinearSchedule
 
 from sb3_horizon import C51, HDQN, QLearner, Rainbow, Symmetry
 from sb3_horizon.games.game2048 import AfterstatePolicy
-from tests.envs import OBSERVATION_SPACES, Anything, Doors
+from tests.envs import OBSERVATION_SPACES, Anything, Doors, Picky
 from tests.saving.runs import make
 
 # The learning rate, epsilon and beta all move, and the bonus's warm-up ends, within the run.
@@ -20,6 +21,7 @@ RUNS = {
     "implicit": (Rainbow, "dict", {"distribution": "implicit", "n_atoms": 4, "intrinsic_coef": 0.1, **BONUS}),
     "images": (Rainbow, "image", {"precision": "bfloat16", "policy_kwargs": {"head_arch": [8]}}),
     "recurrent": (HDQN, "CartPole-v1", {"symmetries": [Symmetry(np.negative, [1, 0])], "burn_in": 2, **BONUS}),
+    "factored": (Rainbow, lambda: Picky(spaces.MultiDiscrete([3, 2, 4, 5])), BONUS),
     "2048": (HDQN, "sb3_horizon/2048-v0", {"policy": AfterstatePolicy, "sequence_length": 4, "burn_in": 1}),
 }
 

@@ -53,9 +53,9 @@ def test_steps_run_on_a_device_that_holds_no_values(name, monkeypatch):
     model = make_run(name, learning_starts=8, precision="float32", train_freq=5).learn(10)
     monkeypatch.setattr(th, "_fused_adamw_", partial(adam_formula, True))
     monkeypatch.setattr(th, "_fused_adam_", partial(adam_formula, False))  # the kernel has no form for this device
-    for module in filter(None, (model.policy, model.novelty)):
+    for module in model._networks:
         optimizer = module.optimizer
-        trained = module.q_net if module is model.policy else module.predictor
+        trained = module.predictor if module is model.novelty else module.q_net
         module.to("meta")
         optimizer.param_groups[0]["params"] = list(trained.parameters())
         optimizer.state.clear()
