@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sb3_horizon import games
 
 if TYPE_CHECKING:
+    from sb3_horizon.envs.two_players import TwoPlayerEnv
     from sb3_horizon.envs.wrappers import ActionMaskObservation
     from sb3_horizon.export import export_policy
     from sb3_horizon.q_learning.algorithms import C51, HDQN, Rainbow
@@ -24,9 +25,18 @@ __all__ = [
     "QLearner",
     "Rainbow",
     "Symmetry",
+    "TwoPlayerEnv",
     "export_policy",
 ]
-_MODULES = ("q_learning.algorithms", "rnd.ppo", "replay.symmetry", "saving.checkpoints", "wrappers", "export")
+_MODULES = (
+    "q_learning.algorithms",
+    "rnd.ppo",
+    "replay.symmetry",
+    "saving.checkpoints",
+    "wrappers",
+    "export",
+    "envs.two_players",
+)
 
 games.register_environments()
 

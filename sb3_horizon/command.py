@@ -13,7 +13,7 @@ from sb3_horizon import __version__
 
 EXTRAS = {"pygame": "2048", "nes_py": "mario", "gym_super_mario_bros": "mario"}
 ZOO_MODULES = ("rl_zoo3", "sb3_contrib", "optuna", "pandas", "scipy", "matplotlib", "PIL", "pydantic", "rich", "yaml")
-EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo") | {"ray": "ray"}
+EXTRAS |= dict.fromkeys(ZOO_MODULES, "zoo") | {"ray": "ray", "minari": "minari", "h5py": "minari"}
 EXTRAS |= dict.fromkeys(("minatar", "popgym", "minigrid"), "public")
 
 

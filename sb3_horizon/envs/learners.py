@@ -10,8 +10,10 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv, is_vecenv_wrapped
 
+from sb3_horizon.envs.gym_vectors import GymVecEnv
 from sb3_horizon.envs.masks import has_mask, keep_stacked_masks, mask_size
 from sb3_horizon.envs.spaces import is_flat, merged_stack, parts_of
+from sb3_horizon.envs.two_players import plays_both_sides
 from sb3_horizon.envs.vec_envs import CountEpisodes, VecUnnest, is_monitored, seed_environments
 from sb3_horizon.envs.vec_masks import VecActionMasks, declares_masks, gives_masks, probe_for_masks
 from sb3_horizon.envs.wrappers import unnest_observations
@@ -33,11 +35,16 @@ class AdaptiveAlgorithm(BaseAlgorithm):
 
     def __init__(self, policy: Any, env: GymEnv | str | None, *args: Any, **kwargs: Any) -> None:
         env = None if env is None else maybe_make_env(env, kwargs.get("verbose", 0))
+        env = GymVecEnv(env) if isinstance(env, gym.vector.VectorEnv) else env
         space = getattr(env, "observation_space", None)
         if isinstance(policy, str) and space is not None and (has_mask(space) or not is_flat(space)):
             policy = self._get_policy_from_name(policy)  # SB3 refuses "MlpPolicy" for any Dict
         super().__init__(policy, env, *args, **kwargs)
         self._merges_stacks = True
+
+    @property
+    def _can_play_both_sides(self) -> bool:
+        return False
 
     def adapt_env(self, env: GymEnv | str) -> VecEnv:
         """An environment as this model plays on it: a ``VecEnv``, with masks in its observations if it needs them."""
@@ -68,6 +75,8 @@ class AdaptiveAlgorithm(BaseAlgorithm):
 
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, gym.vector.VectorEnv):
+            env = GymVecEnv(env)
         if isinstance(env, VecActionMasks):  # it comes from a model, and this one decides anew
             env = env.venv
         if isinstance(env, VecEnv) and not is_flat(env.observation_space):
@@ -105,6 +114,11 @@ class AdaptiveAlgorithm(BaseAlgorithm):
             self.env = self.adapt_env(self.env)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self.env is not None and plays_both_sides(self.env) and not self._can_play_both_sides:
+            raise ValueError(
+                "Only a Q-learner without memory plays both sides: a policy gradient would help its opponent, and an "
+                "LSTM would pass what one player saw to the other. Give TwoPlayerEnv an opponent."
+            )
         self._awaits_masks = self._may_take_masks()
         return super()._setup_learn(*args, **kwargs)
 
@@ -116,6 +130,9 @@ class AdaptiveAlgorithm(BaseAlgorithm):
         if self._needs_masks or has_mask(self.observation_space) or is_vecenv_wrapped(self.env, VecUnnest):
             for evaluator in _evaluators(callback):
                 evaluator.eval_env = self.adapt_env(evaluator.eval_env)
+        for evaluator in _evaluators(callback):
+            if plays_both_sides(evaluator.eval_env):  # whose returns would say nothing
+                evaluator.eval_env.env_method("set_opponent", "random")
         callback = super()._init_callback(callback, progress_bar)
         if getattr(self, "exploration_decay", None) != "reward" or is_monitored(self.env):
             return callback

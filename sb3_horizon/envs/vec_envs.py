@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from sb3_horizon.envs.spaces import Unnesting
 
 LOST_STEP = "lost_step"  # true in the info of a truncation that stands for a step whose outcome is not known
+RESET_STEP = "reset_step"  # true in the info of a step that only reset its environment, and so is no transition
 UNSUPPORTED = (AttributeError, NotImplementedError)  # what a method raises that a VecEnv has left out
 
 

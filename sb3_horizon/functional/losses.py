@@ -25,3 +25,14 @@ def quantile_loss(quantiles: th.Tensor, target: th.Tensor, levels: th.Tensor | N
     gradients = slopes.addcmul_(slopes.abs(), 2 * levels.unsqueeze(-1) - 1)  # twice the slope, weighted by its side
     gradient = -gradients.mean(dim=2)
     return (gradients.mul_(errors).mean(dim=2) + gradient * (quantiles - fixed)).sum(dim=1) / 2
+
+
+def conservative_loss(values: th.Tensor, legal: th.Tensor | None, actions: th.Tensor) -> th.Tensor:
+    """How far the soft maximum lies above the value of the action in the data, as in CQL (Kumar et al., 2020).
+
+    :param values: (batch, actions), over the temperature
+    :param legal: (batch, actions), or None if all are
+    :param actions: (batch,)
+    """
+    rivals = values if legal is None else values.where(legal, -th.inf)
+    return rivals.logsumexp(dim=1) - values.gather(1, actions[:, None])[:, 0]

@@ -42,6 +42,9 @@ RANGES = {
     "munchausen_alpha": (0, 1),
     "dropout": (0, 1),
     "cooldown": (0, 1),
+    "demonstration_share": (0, 1),
+    "conservative_coef": (0, math.inf),
+    "pretrain_updates": (0, math.inf),
     "tau": (0, 1),
     "gamma": (0, 1),
     "exploration_initial_eps": (0, 1),
@@ -50,7 +53,7 @@ RANGES = {
 OPTIONAL = {"n_episodes", "v_min", "v_max", "max_grad_norm", "exploration_initial_eps", "exploration_final_eps"}
 AUTOMATIC = {"exploration_hold", "intrinsic_coef", "sequence_length"}
 COUNTS = {"buffer_size", "batch_size", "n_steps", "n_episodes", "n_atoms", "sequence_length", "burn_in"}
-COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold", "action_bins"}
+COUNTS |= {"gradient_steps", "target_update_interval", "exploration_hold", "action_bins", "pretrain_updates"}
 
 
 class ActionSpaceError(ValueError, AssertionError):
@@ -66,6 +69,8 @@ def check_arguments(model: Any) -> None:
         )
     check_common_arguments(model)
     check_ranges(model, RANGES | novelty.RANGES, OPTIONAL, COUNTS, AUTOMATIC)
+    if not isinstance(model.demonstrations, str | None):
+        raise ValueError("demonstrations is the id of a Minari dataset. Pass episodes to add_demonstrations() instead.")
     if model.symmetries and not isinstance(model.action_space, spaces.Discrete):
         raise ValueError("symmetries permute a list of actions, so they need a Discrete action space.")
     if model.munchausen and make_actions(model.action_space, model.action_bins).shape:

@@ -65,10 +65,12 @@ class UpdateWithExplorer:
     def policy(self) -> QPolicy:
         return self.update.policy
 
-    def __call__(self, batch: Batch, learning_rates: th.Tensor, bonus: BonusSchedule) -> tuple[th.Tensor]:
+    def __call__(
+        self, batch: Batch, learning_rates: th.Tensor, bonus: BonusSchedule, shown: Batch | None = None
+    ) -> tuple[th.Tensor]:
         explorer_update = OptimisticUpdate(self.explorer, double_q=True, max_grad_norm=self.update.max_grad_norm)
         (for_novelty,) = explorer_update(self.novelty_batch(batch), learning_rates)
-        (for_reward,) = self.update(batch, learning_rates)
+        (for_reward,) = self.update(batch, learning_rates, None, shown)
         train_predictor(self.novelty, batch, bonus)
         # Each network has an equal say in the priorities.
         errors = for_reward[2:] + for_reward[2:].mean() * _relative(for_novelty[2:])
@@ -92,7 +94,7 @@ class UpdateWithExplorer:
             next_observations = map_parts(lambda *parts: th.cat(parts)[rows], batch.observations, next_observations)
         return batch._replace(
             rewards=BONUS_SCALE * (discounts * bonuses).sum(dim=1),
-            discounts=self.gamma ** is_summed.sum(dim=1) * (batch.discounts > 0),
+            discounts=self.gamma ** is_summed.sum(dim=1) * (batch.discounts != 0),
             next_observations=next_observations,
             sequences=None,
         )

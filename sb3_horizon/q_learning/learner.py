@@ -31,27 +31,27 @@ from sb3_horizon.backends.steps import Backend
 from sb3_horizon.checks import check_budget, check_finite, check_number
 from sb3_horizon.devices import runs_asynchronously
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
-from sb3_horizon.exploration.bonus import BonusSchedule, bonuses
+from sb3_horizon.envs.vec_envs import RESET_STEP
 from sb3_horizon.exploration.rules import ExplorationRule
 from sb3_horizon.exploration.schedules import Cooldown, Decay, RewardDecay, epsilon_schedule
 from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.interrupts import Interrupts
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead, ValueHead
+from sb3_horizon.q_learning import training
 from sb3_horizon.q_learning.actor import Actor, Exploration
 from sb3_horizon.q_learning.budget import StopAtEpisode, count_episodes_in_bars
 from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capacity
 from sb3_horizon.q_learning.checks import check_arguments
-from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, UpdateWithExplorer, make_explorer
+from sb3_horizon.q_learning.demonstrations import Demonstrations, with_episodes
+from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, make_explorer
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
 from sb3_horizon.q_learning.running import choose_backend, transitions_per_round
-from sb3_horizon.q_learning.storage import adopt_replay, load_replay, make_replay, save_replay
+from sb3_horizon.q_learning.storage import adopt_replays, get_replays, load_replays, make_replay, save_replays
 from sb3_horizon.q_learning.support import SupportFitter
 from sb3_horizon.q_learning.trainer import Trainer
 from sb3_horizon.q_learning.transitions import read_step
-from sb3_horizon.q_learning.update import Update
-from sb3_horizon.replay import state as replay_state
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import map_parts
@@ -64,7 +64,6 @@ from sb3_horizon.saving.models import Resumable
 
 OPTIONAL_NETWORKS = ("novelty", "explorer")
 AUTOMATIC_HOLD = 16  # steps
-OBSERVED_ROWS, OBSERVING_INTERVAL = 256, 32  # the running statistics take so many rows of replay, in so many updates
 MIN_ROUNDS_TO_COOL = 16  # the last round of a cooldown learns nothing, which a loop of short calls could not afford
 NO_STEP_LIMIT = 2**62
 
@@ -153,6 +152,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     :param cooldown: the last share of each ``learn``, over which a constant learning rate, the epsilon of
         ``exploration_hold="auto"`` and the explorer's share of the turns fall to 0. That steadies the final policy.
     :param action_bins: the evenly spaced levels in each dimension of a ``Box`` of actions, both ends included
+    :param demonstrations: the id of a Minari dataset for ``learn`` to add. See :meth:`add_demonstrations`.
+    :param demonstration_share: the share of each batch that comes from demonstrations, if there are any
+    :param conservative_coef: the weight of the loss that keeps the values of their actions above the others'
+    :param pretrain_updates: the updates on them that a new model's ``learn`` begins with
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -175,6 +178,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     replay_buffer: Replay | None  # type: ignore[assignment]
     _episode_attributes = (*Resumable._episode_attributes, "_actor.states", "_actor.holds", "_actor.turns")
     _stacks: dict[str, Stacks] | None = None
+    _demonstrations: Demonstrations | None = None
     _total_episodes: int | None = None
     _cooling_span = 0.0  # the progress that remained as the present call of learn began
     _step_unfinished = False  # the environments have been given actions, and the outcome is not in replay
@@ -254,6 +258,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         standardize_observations: bool = False,
         cooldown: float = 0.0,
         action_bins: int = 5,
+        demonstrations: str | None = None,
+        demonstration_share: float = 0.25,
+        conservative_coef: float = 1.0,
+        pretrain_updates: int = 0,
     ) -> None:
         super().__init__(
             policy,
@@ -326,6 +334,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self.standardize_observations = standardize_observations
         self.cooldown = cooldown
         self.action_bins = action_bins
+        self.demonstrations = demonstrations
+        self.demonstration_share = demonstration_share
+        self.conservative_coef = conservative_coef
+        self.pretrain_updates = pretrain_updates
         self.exploration_rate = 0.0
         self._rung = 0  # of a decay by reward
         self._n_calls = 0
@@ -398,6 +410,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         super()._take_masks()
         if self.replay_buffer is not None and not self.replay_buffer.size():
             self.replay_buffer = make_replay(self, self.buffer_size)
+
+    @property
+    def _can_play_both_sides(self) -> bool:
+        return not self.recurrent
 
     @property
     def _holds_by_default(self) -> bool:
@@ -513,7 +529,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self._interrupts.are_barred = True
             self._update_info_buffer(infos, dones)
             self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)
-            for _ in range(np.count_nonzero(dones)):
+            for _ in (env for env in dones.nonzero()[0] if RESET_STEP not in infos[env]):
                 num_collected_episodes += 1
                 self._episode_num += 1
                 if log_interval is not None and self._episode_num % log_interval == 0:
@@ -534,36 +550,51 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         if self._overlaps:  # or acting, and with it the environments, would wait for these updates
             self._next_actions = self._choose_actions(self.learning_starts)
         self._update_learning_rate(self.policy.optimizer)
-        replay, sampling, fitter = self.replay_buffer or make_replay(self, 1), self._sampling(), self._support_fitter
-        update, beta = self._update_rule(), self.beta_schedule(self._current_progress_remaining)
-        weight = 0.0 if self.intrinsic_coef == "auto" else self.intrinsic_coef
-        bonus = None if self.novelty is None else BonusSchedule.now(self.novelty, weight, self.device)
-        if self.sequence_length == "auto":
-            replay.timeline.fit_sequences()
-        for _ in range(gradient_steps):
-            if self._n_updates % OBSERVING_INTERVAL == 0:
-                self._observe_replay(replay, sampling)
-            if fitter is not None and self._n_updates >= fitter.next_review:
-                self._fit_support(fitter, replay, batch_size, bonus)
-            self._trainer.start(update, self._backend, replay, sampling, batch_size, beta, bonus)
-            self._n_updates += 1
-            self._interrupts.deliver()
+        beta = self.beta_schedule(self._current_progress_remaining)
+        training.train(self, gradient_steps, batch_size, beta)
         if not self._overlaps:
             self._finish_updates()
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         if self.prioritized_replay:
             self.logger.record("train/priority_beta", beta)
 
+    def add_demonstrations(self, episodes: Any) -> Self:
+        """Keep episodes for good, to :meth:`pretrain` on and to draw a share of every later batch from.
+
+        :param episodes: a Minari dataset, its id, or mappings with Minari's fields: ``observations`` (one more than
+            the steps), ``actions``, ``rewards``, ``terminations`` and ``truncations``, and perhaps ``infos``
+        """
+        self._demonstrations = with_episodes(self._demonstrations, episodes, self)
+        return self
+
+    def pretrain(self, n_updates: int, progress_bar: bool = False) -> Self:
+        """Train on the demonstrations alone, with no step of the environment."""
+        with self._interrupts:
+            self._pretrain(check_number("n_updates", n_updates, 1, math.inf, is_count=True), progress_bar)
+        return self
+
+    def _pretrain(self, n_updates: int, progress_bar: bool) -> None:
+        if self._demonstrations is None:
+            raise ValueError("There is nothing to pretrain on: call add_demonstrations() first.")
+        self._use_backend(choose_backend(self, n_updates))
+        self.policy.set_training_mode(False)
+        self._review()
+        span, self._cooling_span = self._cooling_span, 1.0
+        try:
+            training.pretrain(self, n_updates, progress_bar)
+        finally:
+            self._cooling_span = span
+
     def save_replay_buffer(self, path: Target) -> None:
-        """Save replay with its priorities and recurrent states. The name ends as SB3's does, but it is a zip file."""
+        """Save replay with its priorities, recurrent states and demonstrations, as a zip file named .pkl."""
         if self.replay_buffer is None:
             raise ValueError("There is no replay buffer to save before the first learn().")
         self._finish_updates()
-        save_replay(self.replay_buffer, path)
+        save_replays(get_replays(self), path)
 
     def load_replay_buffer(self, path: Target, truncate_last_traj: bool = True) -> None:
         """Load what ``save_replay_buffer`` wrote. Its open episodes are always cut off, as by a time limit."""
-        adopt_replay(self, load_replay(path))
+        self._adopt_replays(load_replays(path)).timeline.cut(n_envs=0)
 
     def dump_logs(self) -> None:
         if self.num_timesteps > self.learning_starts and self._n_updates > self._n_updates_at_start:
@@ -586,6 +617,10 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         if self.replay_buffer is None:  # made only now, so that playing a model costs no memory
             check_capacity(make_replay(self, capacity=1), self.buffer_size, total_timesteps)
             self.replay_buffer = make_replay(self, self.buffer_size)
+        if self.demonstrations is not None and self._demonstrations is None:
+            self.add_demonstrations(self.demonstrations)
+        if self.pretrain_updates > self._n_updates:
+            self._pretrain(self.pretrain_updates - self._n_updates, progress_bar)
         if reset_num_timesteps:
             self._collected, self._rung = (0, 0), 0
         if self._step_unfinished:  # an exception left the environments somewhere unknown
@@ -608,8 +643,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self._n_updates_at_start, self._next_capacity_check = self._n_updates, TRANSITIONS_TO_MEASURE
         self._next_actions = None
-        if (backend := choose_backend(self)).options != self._backend.options:  # or else keep what is compiled
-            self._backend = backend
+        self._use_backend(choose_backend(self))
         is_mirrored = self.device.type == "cuda" and not self._sampling().changes_observations
         self.replay_buffer.mirror_to(self.device if is_mirrored else None)
         keep_freed_memory()
@@ -632,31 +666,22 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         normalization = Normalization(self._vec_normalize_env)
         return Sampling(self.gamma, self.n_steps, self._views, normalization, self._rng, self.device, self.rnd)
 
+    def _use_backend(self, backend: Backend) -> None:
+        if backend.options != self._backend.options:  # or else keep what is compiled
+            self._backend = backend
+
+    def _adopt_replays(self, state: dict[str, Any]) -> Replay:
+        if (shown := adopt_replays(self, state)) is not None:
+            self._demonstrations = Demonstrations(shown, self.gamma)
+        assert self.replay_buffer is not None
+        return self.replay_buffer
+
     def _review(self) -> None:
         """Take in whatever a callback has changed."""
         actor = self._actor
         actor.policy, actor.exploration = uncompiled(self.policy), self._exploration
         parts = [part for network in self._networks for part in (network, network.optimizer)]
         self._backend.review(parts if self.exploration_rule is None else [*parts, self.exploration_rule])
-
-    def _update_rule(self) -> Update | UpdateWithExplorer:
-        switches = self.double_q, self.kl_priorities, self.max_grad_norm, self._munchausen, self._mixed_precision
-        if self.explorer is None or self.novelty is None:
-            return Update(self._actor.policy, *switches, self.novelty)
-        return UpdateWithExplorer(
-            Update(self._actor.policy, *switches), self.explorer, self.novelty, self.intrinsic_gamma
-        )
-
-    def _observe_replay(self, replay: Replay, sampling: Sampling) -> None:
-        observers = [] if self.q_net.standardizer is None else [self.q_net.observe]
-        if self.explorer is not None and self.novelty is not None:
-            observers += [self.explorer.q_net.observe, self.novelty.fit_whitening]
-        if observers and replay.size():
-            self._interrupts.are_barred = True
-            observations = replay.sample_observations(OBSERVED_ROWS, sampling)
-            for observe in observers:
-                observe(observations)
-            self._interrupts.deliver()
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
@@ -685,7 +710,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         if step.are_lost:
             replay_buffer.timeline.cut(self.n_envs)  # replay takes a step of all environments, or of none
         else:
-            replay_buffer.add(
+            replay_buffer.append(
                 self._last_original_obs,
                 buffer_action,
                 step.rewards,
@@ -694,6 +719,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
                 self._last_episode_starts,
                 self._actor.states,
                 self._actor.is_random,
+                step.mover_changed,
+                step.resets,
             )
         self._actor.advance(step.ended)
         self._last_obs, self._last_original_obs = new_obs, step.new_observations
@@ -705,15 +732,6 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
             self._next_capacity_check = 2 * replay_buffer.timeline.n_added
             to_come = self._total_timesteps - self.num_timesteps
             check_capacity(replay_buffer, replay_buffer.timeline.capacity, replay_buffer.size() + to_come)
-
-    def _fit_support(self, fitter: SupportFitter, replay: Replay, batch_size: int, bonus: BonusSchedule | None) -> None:
-        self._interrupts.are_barred = True
-        self._trainer.finish()
-        batch, added = replay.sample(batch_size, self._sampling()), None
-        if self.explorer is None and self.novelty is not None and bonus is not None and batch.outcomes is not None:
-            added = bonuses(self.novelty, batch.outcomes, bonus.weight)
-        fitter.review(replay, self._sampling(), batch, added, self._n_updates)
-        self._interrupts.deliver()
 
     def _finish_updates(self) -> None:
         self._trainer.finish()
@@ -759,7 +777,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         assert self.replay_buffer is not None
         self._finish_updates()
         run = super()._run_state() | {
-            "replay": replay_state.get_state(self.replay_buffer),
+            "replay": get_replays(self),
             "collected": self._collected,
             "sampling": self._rng,
             "next_review": self._support_fitter and self._support_fitter.next_review,
@@ -769,7 +787,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     def _set_run_state(self, run: dict[str, Any]) -> None:
         if (capacity := run["replay"]["arguments"]["capacity"]) != self.buffer_size:
             raise ValueError(f"The run's replay holds {capacity:,} transitions, so buffer_size has to stay at that.")
-        adopt_replay(self, replay_state.from_state(run["replay"]))
+        self._adopt_replays(run["replay"])
         super()._set_run_state(run)
         self._collected, self._rng = run["collected"], run["sampling"]
         if self._support_fitter is not None:
@@ -781,7 +799,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
 
     def _excluded_save_params(self) -> list[str]:
         derived = ["exploration_schedule", "beta_schedule", "_views", "_rng", "_support_fitter", "_mixed_precision"]
-        parts = ["_actor", "_trainer", "_backend", "_interrupts"]
+        parts = ["_actor", "_trainer", "_backend", "_interrupts", "_demonstrations"]
         under_way = ["_collected", "_next_capacity_check", "_overlaps", "_next_actions"]
         return [*super()._excluded_save_params(), *derived, *parts, *under_way]
 

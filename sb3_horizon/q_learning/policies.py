@@ -24,7 +24,7 @@ from sb3_horizon.networks.standardizer import FLATTENING_EXTRACTORS
 from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.actions import Actions
 from sb3_horizon.q_learning.network import Parts, QNetwork
-from sb3_horizon.replay.observations import count_rows
+from sb3_horizon.replay.observations import Observations, count_rows, map_parts
 
 MLP_WIDTH = 64
 NATURE_WIDTH = 512
@@ -141,6 +141,14 @@ class QPolicy(AdaptivePolicy):
     def legal_outputs(self, observations: PyTorchObs) -> th.Tensor | None:
         """:meth:`legal_actions`, for each of the network's outputs."""
         return self.actions.legal(self.legal_actions(observations))
+
+    def is_legal(self, observations: Observations, choices: np.ndarray) -> np.ndarray:
+        """Say of each row whether its choice was."""
+        legal = self.legal_outputs(map_parts(lambda part: th.tensor(part, device=self.device), observations))
+        if legal is None:
+            return np.ones(len(choices), bool)
+        taken = self.actions.outputs(th.as_tensor(choices, device=self.device))
+        return legal.gather(1, taken.view(len(choices), -1)).all(dim=1).cpu().numpy()
 
     def act(
         self,

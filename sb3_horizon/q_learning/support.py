@@ -1,6 +1,7 @@
 """Fitting a categorical head's support to the returns."""
 
 import math
+from typing import NamedTuple
 
 import torch as th
 
@@ -22,6 +23,12 @@ REFIT_DISTRIBUTIONS = 1024
 MIN_REFIT_STEPS = 64
 
 
+class Evidence(NamedTuple):
+    replay: Replay
+    batch: Batch
+    bonuses: th.Tensor | None = None  # those of the batch's rewards
+
+
 class SupportFitter:
     """Widens the support of a policy's networks when the returns outgrow it, and shrinks it when they leave it empty.
 
@@ -35,16 +42,16 @@ class SupportFitter:
         self.next_review = 0
 
     @th.no_grad()
-    def review(
-        self, replay: Replay, sampling: Sampling, batch: Batch, bonuses: th.Tensor | None, n_updates: int
-    ) -> None:
-        """Call this before the update whose number is ``next_review``.
-
-        :param bonuses: those of the batch's rewards, if there are any
-        """
-        self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, replay.size() // SCANNED_PER_UPDATE)
+    def review(self, evidence: list[Evidence], sampling: Sampling, n_updates: int) -> None:
+        """Call this before the update whose number is ``next_review``."""
+        replay = evidence[0].replay
+        n_scanned = sum(each.replay.size() for each in evidence)
+        self.next_review = n_updates + max(MIN_REVIEW_INTERVAL, n_scanned // SCANNED_PER_UPDATE)
         low, high = self.head.atoms[[0, -1]].tolist()
-        lowest, highest = self._needed_bounds(replay, sampling, batch, bonuses)
+        needed = [bound for each in evidence for bound in self._needed_bounds(*each, sampling)]
+        if any(each.replay.timeline.mover_changed[: each.replay.size()].any() for each in evidence):
+            needed += [-bound for bound in needed]  # one player's gain is the other's loss
+        lowest, highest = min(needed), max(needed)
         is_slack = 0 < SLACK * (highest - lowest) < high - low
         if is_slack or lowest < low or highest > high:
             atoms = self.head.spread_atoms(
@@ -78,7 +85,7 @@ class SupportFitter:
             network.get_buffer("head.atoms").copy_(atoms)
 
     def _needed_bounds(
-        self, replay: Replay, sampling: Sampling, batch: Batch, bonuses: th.Tensor | None
+        self, replay: Replay, batch: Batch, bonuses: th.Tensor | None, sampling: Sampling
     ) -> tuple[float, float]:
         """Cover the returns that were seen, and the Q-values, which foresee returns that time limits cut short."""
         rewards = sampling.normalization.rewards(replay.timeline.rewards[: replay.size()])

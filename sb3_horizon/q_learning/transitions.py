@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sb3_horizon.checks import check_finite
-from sb3_horizon.envs.vec_envs import LOST_STEP
+from sb3_horizon.envs.two_players import MOVER_CHANGED
+from sb3_horizon.envs.vec_envs import LOST_STEP, RESET_STEP
 from sb3_horizon.replay.normalization import Normalization
 from sb3_horizon.replay.observations import Observations, map_parts, set_rows
 
@@ -19,6 +20,8 @@ class Transitions(NamedTuple):
     terminated: np.ndarray
     ended: list[int]  # the environments whose episodes were terminated or truncated
     are_lost: bool  # whether any stands for a step that never happened
+    mover_changed: np.ndarray | bool
+    resets: list[int]  # those of ``ended`` whose step only reset them
 
 
 def read_step(
@@ -35,8 +38,10 @@ def read_step(
     check_finite("a reward", rewards, n_transitions)
     check_finite("an observation", new_obs, n_transitions)
     raw, ended = normalization.raw_observations(new_obs), dones.nonzero()[0].tolist()
+    is_game = MOVER_CHANGED in infos[0] or RESET_STEP in infos[0]  # which does not tell
+    mover_changed = is_game and np.array([info.get(MOVER_CHANGED, False) for info in infos])
     if not ended:
-        return Transitions(rewards, raw, raw, dones, ended, False)
+        return Transitions(rewards, raw, raw, dones, ended, False, mover_changed, [])
     terminated, next_observations = np.array(dones, bool), map_parts(np.copy, raw)
     for env in ended:
         if (final := infos[env].get("terminal_observation")) is not None:  # or there is nothing to bootstrap from
@@ -44,4 +49,5 @@ def read_step(
             set_rows(next_observations, [env], normalization.raw_observations(batch, latest=False))
             terminated[env] = not (bootstraps_timeouts and infos[env].get("TimeLimit.truncated", False))
     check_finite("an observation", next_observations, n_transitions)
-    return Transitions(rewards, next_observations, raw, terminated, ended, any(infos[i].get(LOST_STEP) for i in ended))
+    are_lost, resets = any(infos[env].get(LOST_STEP) for env in ended), [i for i in ended if RESET_STEP in infos[i]]
+    return Transitions(rewards, next_observations, raw, terminated, ended, are_lost, mover_changed, resets)

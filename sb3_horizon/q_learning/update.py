@@ -10,6 +10,8 @@ from sb3_horizon.backends.autograd import without_gradients
 from sb3_horizon.backends.optimizer import optimizer_step
 from sb3_horizon.backends.precision import MixedPrecision
 from sb3_horizon.exploration.bonus import BonusSchedule, with_bonus
+from sb3_horizon.functional.losses import conservative_loss
+from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.functional.munchausen import Munchausen
 from sb3_horizon.functional.returns import double_q
 from sb3_horizon.networks.heads import CategoricalHead
@@ -31,11 +33,18 @@ class Update:
     mixed_precision: bool = False
     novelty: Novelty | None = None
 
-    def __call__(self, batch: Batch, learning_rates: th.Tensor, bonus: BonusSchedule | None = None) -> tuple[th.Tensor]:
-        """Give the loss, the gradient's norm and each step's error, as one tensor for the host to read at once."""
+    def __call__(
+        self, batch: Batch, learning_rates: th.Tensor, bonus: BonusSchedule | None = None, shown: Batch | None = None
+    ) -> tuple[th.Tensor]:
+        """Give the loss, the gradient's norm and each step's error, as one tensor for the host to read at once.
+
+        :param shown: a batch of demonstrations
+        """
         if self.novelty is not None and bonus is not None:
             batch = with_bonus(batch, self.novelty, bonus)
         loss, errors = self.loss(batch)
+        if shown is not None:
+            loss = loss + self.loss(shown)[0]
         norm = optimizer_step(self.policy.optimizer, loss, learning_rates, self.max_grad_norm)
         return (th.cat((th.stack((loss.detach(), norm)), errors)),)
 
@@ -45,12 +54,25 @@ class Update:
         head = online_net.head
         with MixedPrecision(self.mixed_precision), target_net.noise.shared(n_rows), online_net.noise.shared(n_rows):
             online = unroll(online_net, batch)
-            predicted = online.at_trained_steps(online_net.actions.outputs(batch.actions))
+            predicted, penalties = self._predict(online, batch)
             with without_gradients(online_net.has_users_code):
                 target = self._target(online, unroll(target_net, batch), batch)
         losses = head.loss(predicted, target.clone())  # autograd keeps no tensor from inference mode
         by_loss = self.kl_priorities and isinstance(head, CategoricalHead)
-        return losses.dot(batch.weights), losses.detach() if by_loss else head.td_error(predicted.detach(), target)
+        errors = losses.detach() if by_loss else head.td_error(predicted.detach(), target)
+        return (losses if penalties is None else losses + penalties).dot(batch.weights), errors
+
+    def _predict(self, online: Unroll, batch: Batch) -> tuple[th.Tensor, th.Tensor | None]:
+        """The outputs for the actions taken. On demonstrations, also a penalty for preferring others."""
+        network = online.network
+        taken = network.actions.outputs(batch.actions)
+        if batch.conservatism is None:
+            return online.at_trained_steps(taken), None
+        outputs, (weight, temperature) = online.at_trained_steps(), batch.conservatism
+        values = network.values(batch.observations, outputs)
+        values, legal = network.actions.split(values, self.policy.legal_outputs(batch.observations))
+        penalties = conservative_loss(values / temperature, legal, batch.actions.flatten())
+        return take_actions(outputs, taken), weight * penalties.view(len(taken), -1).mean(dim=1)
 
     def _target(self, online: Unroll, target: Unroll, batch: Batch) -> th.Tensor:
         network, head, rewards = online.network, online.network.head, batch.rewards

@@ -42,9 +42,14 @@ class Batch(NamedTuple):
     observations: PyTorchObs  # (steps, ...)
     actions: th.Tensor  # (steps,), counted from 0, or (steps, dimensions) where they are factored
     rewards: th.Tensor  # (steps,): discounted sums over up to n steps
-    discounts: th.Tensor  # (steps,): what the bootstrapped value is multiplied by, 0 after termination
+    discounts: (
+        th.Tensor
+    )  # (steps,): what the bootstrapped value is multiplied by: 0 at an end, negative if it is a rival's
     weights: th.Tensor  # (steps,): importance weights over the number of steps, so that a weighted sum is a mean
     # What each step bootstraps from. With `sequences`, only the n observations that follow each one's trained steps.
     next_observations: PyTorchObs
     sequences: Sequences | None = None
     outcomes: Outcomes | None = None
+    conservatism: th.Tensor | None = (
+        None  # of demonstrations: the weight and the temperature of their conservative loss
+    )

@@ -1,5 +1,6 @@
 """The replay buffer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Replay:
             "recurrent state shape": None if self.states is None else self.states.shape,
         }
 
-    def add(
+    def append(
         self,
         observations: Observations,
         actions: np.ndarray,
@@ -76,6 +77,8 @@ class Replay:
         episode_starts: np.ndarray,
         states: np.ndarray | None = None,
         is_random: np.ndarray | bool = False,
+        mover_changed: np.ndarray | bool = False,
+        resets: Sequence[int] = (),
     ) -> None:
         """Store one step of each environment.
 
@@ -84,6 +87,8 @@ class Replay:
         :param episode_starts: whether the step does not continue from that environment's previous one
         :param states: the recurrent states before the step
         :param is_random: whether the actions were, so that the n-step returns of earlier steps stop short of them
+        :param mover_changed: whether the next observation is the other player's, in a game of two
+        :param resets: the environments whose step only reset them. It takes a slot, but is never drawn.
         """
         n_envs = len(rewards)
         if n_envs != len(self.timeline.newest):
@@ -96,6 +101,7 @@ class Replay:
         values = map_parts(prepare, self.observations, observations, next_observations)  # all that can fail comes first
         slots, previous, starts = self.timeline.append(rewards, terminated, episode_starts)
         self.actions[slots], self.timeline.is_random[slots] = actions, is_random
+        self.timeline.mover_changed[slots] = mover_changed
         entries, follows = _entries(slots, previous)
         map_parts(lambda store, part: store.write(entries, part, follows), self.observations, values)
         if self.states is not None and states is not None:
@@ -105,6 +111,8 @@ class Replay:
         if self.timeline.sequence_length > 1:
             self.priorities.remove(slots)
         self.priorities.admit(starts)
+        if resets:
+            self.priorities.remove(slots[list(resets)])
 
     def sample(self, batch_size: int, sampling: Sampling, beta: float = 1.0) -> Batch:
         return self.gather(self.draw(batch_size, sampling), sampling, beta)
@@ -117,13 +125,18 @@ class Replay:
         starts = self.priorities.draw(n_sequences, sampling.rng)
         return self.timeline.walk(starts, n_rows, sampling.n_steps, sampling.gamma)
 
-    def gather(self, walk: Walk, sampling: Sampling, beta: float) -> Batch:
-        """Read what was drawn, showing each sequence in a random view."""
+    def gather(self, walk: Walk, sampling: Sampling, beta: float, share: float = 1.0) -> Batch:
+        """Read what was drawn, showing each sequence in a random view.
+
+        :param share: this batch's of the whole loss
+        """
         views, step_views, actions = sampling.draw_views(len(walk.chains)), None, self.actions[walk.slots]
         if sampling.views.symmetries:
             step_views = views[walk.owners]
             actions = sampling.views.action_maps[step_views, actions]
-        weights = self.priorities.importance_weights(walk.starts, beta)[walk.owners] / np.float32(walk.n_trained)
+        weights = self.priorities.importance_weights(walk.starts, beta)[walk.owners] / np.float32(
+            walk.n_trained / share
+        )
         weights[walk.n_trained :] = 0
         if self.states is None:
             next_observations, sequences = self._observations(2 * walk.last_slots + 1, step_views, sampling), None

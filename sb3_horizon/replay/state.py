@@ -10,6 +10,7 @@ STORE = ("table", "frames", "users", "free", "n_free")
 STEPS = (
     "actions",
     "timeline.is_random",
+    "timeline.mover_changed",
     "timeline.is_fitted",
     *(f"timeline.{name}" for name in ("n_added", "newest", "rewards", "terminated", "successors", "offsets")),
     *(f"priorities.{name}" for name in ("max_priority", "tree.nodes")),

@@ -23,7 +23,7 @@ class Walk(NamedTuple):
     owners: np.ndarray  # (steps,): the sequence of each
     times: np.ndarray  # (steps,): its rank among the trained steps of that sequence
     slots: np.ndarray  # (steps,)
-    rewards: np.ndarray  # (steps, n_steps), 0 past the horizon
+    rewards: np.ndarray  # (steps, n_steps), 0 past the horizon. Another player's count as losses.
     horizons: np.ndarray  # (steps,): n_steps, or fewer where the chain ends or comes to a random action
     last_slots: np.ndarray  # (steps,): the slot whose next observation is bootstrapped from
     discounts: np.ndarray  # (steps,): what the value of that observation counts for, 0 after termination
@@ -58,6 +58,7 @@ class Timeline:
         self.rewards = np.zeros(capacity, np.float32)
         self.terminated = np.zeros(capacity, bool)
         self.is_random = np.zeros(capacity, bool)  # whether the action was, so that no earlier return should include it
+        self.mover_changed = np.zeros(capacity, bool)  # whether what follows the step counts against its mover
         self.successors = np.zeros(capacity, np.int32)
         self.offsets = np.zeros(capacity, np.int32)  # since the start of the chain
         self.cut(n_envs=0)
@@ -78,7 +79,8 @@ class Timeline:
             return
         ends = np.setdiff1d(np.flatnonzero(self.successors[: len(self)] == END), self.newest)
         unit, self.is_fitted = 2 * self.stride, True
-        length = self.burn_in + unit * math.ceil((self.offsets[ends].mean() + 1 - self.burn_in) / unit)
+        mean = 1 + self.offsets[ends].sum() / (np.count_nonzero(self.offsets[ends]) or 1)  # a reset is a chain of one
+        length = self.burn_in + unit * math.ceil((mean - self.burn_in) / unit)
         if self.sequence_length < length <= min(LONGEST_FITTED_SEQUENCE, self.capacity // max(len(self.newest), 1)):
             self.sequence_length = length
 
@@ -121,7 +123,7 @@ class Timeline:
         return n_sequences, n_rows
 
     def walk(self, starts: np.ndarray, n_rows: int, n_steps: int, gamma: float) -> Walk:
-        stored = self.successors, self.offsets, self.rewards, self.terminated, self.is_random
+        stored = self.successors, self.offsets, self.rewards, self.terminated, self.is_random, self.mover_changed
         return Walk._make(_walk(*stored, starts, n_rows, self.sequence_length, self.burn_in, n_steps, gamma))
 
     def count_chains(self) -> None:
@@ -129,7 +131,7 @@ class Timeline:
 
     def discounted_returns(self, rewards: np.ndarray, gamma: float) -> np.ndarray:
         """Sum ``rewards``, one for each filled slot, from each slot to the end of its chain."""
-        return _discounted_returns(self.successors, rewards, self.n_added, gamma)
+        return _discounted_returns(self.successors, self.mover_changed, rewards, self.n_added, gamma)
 
 
 @jit()
@@ -173,6 +175,7 @@ def _walk(
     stored_rewards: np.ndarray,
     terminated: np.ndarray,
     is_random: np.ndarray,
+    mover_changed: np.ndarray,
     starts: np.ndarray,
     n_rows: int,
     sequence_length: int,
@@ -206,18 +209,22 @@ def _walk(
             horizon += 1
         horizons[row] = horizon
         slots[row], last_slots[row] = chains[i, link], chains[i, link + horizon - 1]
-        discounts[row] = 0 if terminated[last_slots[row]] else gamma**horizon
-        for ahead in range(horizon):
-            rewards[row, ahead] = stored_rewards[chains[i, link + ahead]]
+        sign = 1
+        for ahead, slot in enumerate(chains[i, link : link + horizon]):
+            rewards[row, ahead] = sign * stored_rewards[slot]
+            sign = -sign if mover_changed[slot] else sign
+        discounts[row] = 0 if terminated[last_slots[row]] else sign * gamma**horizon
     steps = owners, times, slots, rewards, horizons, last_slots, discounts
     return chains, burn_ins, lengths, *steps, owners[n_trained - 1] + 1, n_trained
 
 
 @jit()
-def _discounted_returns(successors: np.ndarray, rewards: np.ndarray, n_added: int, gamma: float) -> np.ndarray:
+def _discounted_returns(
+    successors: np.ndarray, mover_changed: np.ndarray, rewards: np.ndarray, n_added: int, gamma: float
+) -> np.ndarray:
     returns = rewards.astype(np.float64)
     for age in range(len(rewards)):
         slot = (n_added - 1 - age) % len(successors)
         if successors[slot] != END:
-            returns[slot] += gamma * returns[successors[slot]]
+            returns[slot] += (-gamma if mover_changed[slot] else gamma) * returns[successors[slot]]
     return returns

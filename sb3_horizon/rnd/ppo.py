@@ -234,6 +234,9 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         rollout.interrupts.deliver()
 
     def _train(self) -> None:
+        rewards, terminated, resets = np.stack([*self._rollout.outcomes.values()], axis=1)
+        is_real = resets == 0
+        _leave_out(self.rollout_buffer, is_real)
         if self.intrinsic_coef == 0:
             return super().train()
         arrivals, warming_up = self._arrivals(), not self.novelty.is_warm
@@ -243,10 +246,11 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
         weight, found = self.intrinsic_coef, (self._visited, self._n_finds)
         if weight == "auto":
             is_first, visited = first_visits(arrivals, self.rollout_buffer.episode_starts, self._visited)
-            found = visited, self._n_finds + count_finds(*np.stack([*self._rollout.outcomes.values()], axis=1))
+            found = visited, self._n_finds + count_finds(rewards[is_real], terminated[is_real])
             bonuses, weight = bonuses * is_first, faded_weight(found[1])
 
-        extrinsic, intrinsic = self.rollout_buffer, self._intrinsic_rollout(bonuses)
+        extrinsic, intrinsic = self.rollout_buffer, self._intrinsic_rollout(bonuses * is_real)
+        _leave_out(intrinsic, is_real)
         fits = [explained_variance(side.values.ravel(), side.returns.ravel()) for side in (extrinsic, intrinsic)]
         share = weight / (weight + self.extrinsic_coef) if self.extrinsic_coef else 1
         extrinsic.advantages = (1 - share) * extrinsic.advantages + share * intrinsic.advantages
@@ -365,3 +369,12 @@ class RNDPPO(AdaptiveAlgorithm, Resumable, PPO):
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         state_dicts, variables = super()._get_torch_save_params()
         return [*state_dicts, "intrinsic_value_net", "novelty", "novelty.optimizer"], variables
+
+
+def _leave_out(buffer: RolloutBuffer, is_real: np.ndarray) -> None:
+    """Give the other steps no advantage and no error."""
+    if not is_real.all():
+        buffer.advantages, buffer.returns = (
+            buffer.advantages * is_real,
+            np.where(is_real, buffer.returns, buffer.values),
+        )

@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import obs_as_tensor
 
 from sb3_horizon.checks import check_finite
+from sb3_horizon.envs.vec_envs import RESET_STEP
 from sb3_horizon.interrupts import Interrupts
 from sb3_horizon.replay.observations import get_rows, map_parts
 
@@ -27,7 +28,7 @@ class Rollout(BaseCallback):
         super().__init__()
         self.interrupts = Interrupts()
         self.final_observations: dict[int, Any] = {}  # by their row in the rollout
-        self.outcomes: dict[int, Any] = {}  # each step's raw rewards, and whether they terminated an episode
+        self.outcomes: dict[int, Any] = {}  # each step's raw rewards, its terminations, and its mere resets
         self.is_open = False  # the buffer holds steps that have not been learnt from
         self.is_mid_step = False  # the environments may have moved on from the model's last observation
         self._kept: dict[str, Any] = {}
@@ -84,7 +85,8 @@ class Rollout(BaseCallback):
         check_finite("an observation", step["new_obs"], self.num_timesteps)
         rewards = model._vec_normalize_env.get_original_reward() if model._vec_normalize_env else step["rewards"].copy()
         truncated = [info.get("TimeLimit.truncated", False) for info in step["infos"]]
-        self.outcomes[model.rollout_buffer.pos] = rewards, np.greater(step["dones"], truncated)
+        resets = [RESET_STEP in info for info in step["infos"]]
+        self.outcomes[model.rollout_buffer.pos] = rewards, np.greater(step["dones"], truncated), resets
         for env, info in enumerate(step["infos"]):
             if (final := info.get("terminal_observation")) is not None:
                 batch = map_parts(lambda part: np.asarray(part)[None], final)

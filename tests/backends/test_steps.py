@@ -31,7 +31,7 @@ def captured(monkeypatch):
     """Makes cuda_graphs=True take its whole course on the CPU, but for CUDA's own calls."""
     monkeypatch.setattr(cuda_graphs, "record", record_on_cpu)
     monkeypatch.setattr(steps, "Captured", CapturedOnCpu)
-    monkeypatch.setattr(learner, "choose_backend", lambda model: Backend(captures=model.cuda_graphs))
+    monkeypatch.setattr(learner, "choose_backend", lambda model, *_: Backend(captures=model.cuda_graphs))
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -18,7 +18,7 @@ def make_sampling(gamma=0.5, n_steps=1, symmetries=(), n_actions=2, seed=0):
 def add_episode(replay, rewards, first=0, terminated=True, states=None):
     """Add one environment's episode, whose observations count up from `first`."""
     for t, reward in enumerate(rewards):
-        replay.add(
+        replay.append(
             np.array([[first + t]]),
             np.array([t % 2]),
             np.array([reward]),

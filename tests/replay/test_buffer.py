@@ -44,7 +44,7 @@ def test_a_priority_lands_on_its_own_environments_slot():
     replay = make_replay(alpha=1.0)
     for t in range(3):
         observations = np.arange(4)[:, None] * 10 + t
-        replay.add(observations, [0] * 4, [0.0] * 4, observations + 1, [False] * 4, [t == 0] * 4)
+        replay.append(observations, [0] * 4, [0.0] * 4, observations + 1, [False] * 4, [t == 0] * 4)
     walk = replay.draw(200, make_sampling())
     batch = replay.gather(walk, make_sampling(), beta=1)
     replay.reprioritise(walk, np.where(batch.observations.flatten() == 21, 1e9, 1.0))
@@ -87,7 +87,7 @@ def test_frames_are_gathered_on_a_device_while_they_fit_and_then_on_the_host(mon
     for t in range(800):
         following = film[None, t + 1 : t + 5] + (t > 600) * t  # in the end no frame is shared
         for replay in (mirrored, plain):
-            replay.add(film[None, t : t + 4], [0], [0.0], following, [False], [False])
+            replay.append(film[None, t : t + 4], [0], [0.0], following, [False], [False])
         th.testing.assert_close(*(replay.sample(4, make_sampling(seed=t))[:6] for replay in (mirrored, plain)))
         fitted.append(th.is_tensor(mirrored.observations.read(np.arange(1))))
     assert all(fitted[:600])
@@ -112,7 +112,7 @@ def fill_at_random(replay, rng, n_envs, n_turns):
         actions, rewards = rng.integers(2, size=n_envs), rng.integers(-3, 4, n_envs).astype(np.float32)
         following, terminated = np.array([next(names) for _ in range(n_envs)]), rng.random(n_envs) < 0.08
         states = None if replay.states is None else np.stack((observations, -observations), axis=1)[:, :, None]
-        replay.add(observations[:, None], actions, rewards, following[:, None], terminated, starts, states)
+        replay.append(observations[:, None], actions, rewards, following[:, None], terminated, starts, states)
         steps += map(Step, observations, actions, rewards, following, terminated, episodes, offsets)
         observations, offsets, starts = following.copy(), offsets + 1, terminated | (rng.random(n_envs) < 0.08)
     return steps
@@ -169,7 +169,7 @@ def test_batches_match_a_slow_twin(seed):
 def test_a_symmetry_turns_observations_actions_and_stacked_masks_together():
     replay = Replay(4, {"x": (3,), "action_mask": (6,)}, {"x": np.float32, "action_mask": np.int8})
     observation = {"x": np.array([[7, 0, 0]]), "action_mask": np.array([[0, 1, 1, 1, 0, 0]])}
-    replay.add(observation, [0], [0.0], observation, [False], [True])
+    replay.append(observation, [0], [0.0], observation, [False], [True])
     shift = Symmetry(lambda batch: {"x": np.roll(batch["x"], 1, axis=1)}, [1, 2, 0])
     batch = replay.sample(20, make_sampling(symmetries=[shift], n_actions=3))
     for observations in (batch.observations, batch.next_observations):

@@ -34,7 +34,7 @@ def test_a_stack_of_four_costs_about_one_frame_however_often_the_ring_turns():
     replay, film = Replay(500, (4, 84, 84), np.uint8), np.random.default_rng(0).integers(256, size=(104, 84, 84))
     for step in range(1500):
         t = step % 100
-        replay.add(film[None, t : t + 4], [0], [0.0], film[None, t + 1 : t + 5], [t == 99], [t == 0])
+        replay.append(film[None, t : t + 4], [0], [0.0], film[None, t + 1 : t + 5], [t == 99], [t == 0])
     assert replay.observations.nbytes / 500 < 8000
 
 
