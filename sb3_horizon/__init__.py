@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sb3_horizon.replay.symmetry import Symmetry
     from sb3_horizon.rnd.ppo import RNDPPO
     from sb3_horizon.saving.checkpoints import Checkpoints
+    from sb3_horizon.search import Outcomes, Rules, Search
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,8 +23,11 @@ __all__ = [
     "RNDPPO",
     "ActionMaskObservation",
     "Checkpoints",
+    "Outcomes",
     "QLearner",
     "Rainbow",
+    "Rules",
+    "Search",
     "Symmetry",
     "TwoPlayerEnv",
     "export_policy",
@@ -36,6 +40,7 @@ _MODULES = (
     "wrappers",
     "export",
     "envs.two_players",
+    "search",
 )
 
 games.register_environments()

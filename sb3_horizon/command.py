@@ -30,7 +30,9 @@ def read_env_kwargs(_: click.Context, __: click.Parameter, pairs: Sequence[str])
 
 seed_option = click.option("--seed", type=click.IntRange(0), help="That of the environments.  [default: 0]")
 model_option = click.option("--model", type=click.Choice(["final", "best"]), default="final", show_default=True)
-search_option = click.option("--search-depth", type=click.IntRange(0), help="On 2048, the new tiles to look ahead.")
+search_option = click.option("--search-depth", type=click.IntRange(0), help="The moves to look ahead.")
+rules_option = click.option("--rules", metavar="MODULE:CLASS", help="The game's, for search. Those of 2048 are known.")
+opponent_option = click.option("--opponent", metavar="RUN", help="In a game of two.  [default: random]")
 env_option = click.option(
     "--env-kwarg",
     "env_kwargs",
@@ -54,11 +56,14 @@ def verbs() -> None:
 @model_option
 @env_option
 @search_option
+@rules_option
+@opponent_option
 @click.option(
     "--deterministic/--stochastic", default=None, help="Greedy play is the default, but for Atari and MiniGrid."
 )
 @click.option("--n-envs", type=click.IntRange(1), help="The environments to play at once.")
 @click.option("--name", help="Write evaluation-NAME.csv instead.")
+@click.option("--dataset", metavar="ID", help="Also write the episodes as a Minari dataset, such as mine/expert-v0.")
 @click.option("--device", default="auto", show_default=True)
 def evaluate(run: str, **options: Any) -> None:
     """Play episodes, print their statistics, and write evaluation.csv in RUN."""
@@ -93,6 +98,8 @@ def report(runs: tuple[str, ...], output: str, evaluation: str | None) -> None:
 @model_option
 @env_option
 @search_option
+@rules_option
+@opponent_option
 def watch(run: str, output: str | None, **options: Any) -> None:
     """Show an episode, with each action's value beside the game."""
     from sb3_horizon import studies

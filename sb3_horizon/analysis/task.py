@@ -1,7 +1,7 @@
 """What is particular to an environment when it is evaluated and charted."""
 
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_horizon.analysis.charts import Chart
 from sb3_horizon.analysis.groups import Group
 from sb3_horizon.analysis.measures import Measure, mean_of, share_of
-
-# Gives the Q-values of observations. It is told which row of the batch each has been reached from.
-Evaluate = Callable[[Any, np.ndarray], np.ndarray]
+from sb3_horizon.search import Rules
 
 
 class Recorder:
@@ -49,9 +47,8 @@ class Task:
     def describe_starts(self, config: dict[str, Any]) -> str:
         return ""
 
-    def search(self, env: VecEnv, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
-        """Each action's value after looking ahead, (batch, actions), with NaN for illegal ones."""
-        raise ValueError("Search needs a game's rules, and only those of 2048 are known. Leave --search-depth out.")
+    def rules(self, env: VecEnv) -> Rules:
+        raise ValueError("Search needs the game's rules: pass --rules MODULE:CLASS, or leave --search-depth out.")
 
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:
         """Add columns to the training episodes, from what Monitor logged."""

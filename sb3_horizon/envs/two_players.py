@@ -49,7 +49,7 @@ class TwoPlayerEnv(gym.Env):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.game.reset(seed=int(self.np_random.integers(2**31)), options=options)
-        self._opponents_state, self._earned = None, 0.0
+        self._opponents_state, self._earned, self._total = None, 0.0, 0.0
         if self.opponent is None:
             self.side = self.game.agent_selection
         else:
@@ -69,7 +69,11 @@ class TwoPlayerEnv(gym.Env):
             self._await_turn()
             extra = {}
         reward, self._earned = self._earned, 0.0
-        return self.game.observe(self.side), reward, *self._ends(), self._info() | extra
+        self._total += reward
+        terminated, truncated = self._ends()
+        if self.opponent is not None and (terminated or truncated):
+            extra = {"is_success": self._total > 0}
+        return self.game.observe(self.side), reward, terminated, truncated, self._info() | extra
 
     def render(self) -> Any:
         return self.game.render()

@@ -27,11 +27,11 @@ class Episode(NamedTuple):
     """As replay stores it. Each field has a row for each step."""
 
     observations: Observations
-    choices: np.ndarray
+    actions: np.ndarray
     rewards: np.ndarray
     next_observations: Observations
     terminated: np.ndarray
-    starts: np.ndarray
+    episode_starts: np.ndarray
     mover_changed: np.ndarray
 
 
@@ -76,8 +76,8 @@ def with_episodes(old: Demonstrations | None, source: Any, model: Any) -> Demons
     states = None if replay.states is None else np.zeros((1, *replay.states.shape), np.float32)
     for episode in episodes:
         for step in range(len(episode.rewards)):
-            row: Any = Episode(*(get_rows(field, slice(step, step + 1)) for field in episode))
-            replay.append(*row[:-1], states, False, row.mover_changed)
+            row = {name: get_rows(field, slice(step, step + 1)) for name, field in episode._asdict().items()}
+            replay.append(**row, states=states)
     if model.sequence_length == "auto":
         replay.timeline.fit_sequences()
     return Demonstrations(replay, model.gamma)

@@ -45,6 +45,7 @@ from sb3_horizon.q_learning.capacity import TRANSITIONS_TO_MEASURE, check_capaci
 from sb3_horizon.q_learning.checks import check_arguments
 from sb3_horizon.q_learning.demonstrations import Demonstrations, with_episodes
 from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, make_explorer
+from sb3_horizon.q_learning.from_dqn import convert_dqn
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
 from sb3_horizon.q_learning.running import choose_backend, transitions_per_round
@@ -400,6 +401,11 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         self._actor = Actor(self.policy, self._exploration, self._mixed_precision)
         self._trainer, self._backend, self._interrupts = Trainer(), Backend(), Interrupts()
         self._connect_masks()
+
+    @classmethod
+    def from_dqn(cls, dqn: Any, env: GymEnv | str, **kwargs: Any) -> Self:
+        """A new model with the weights and the settings of SB3's ``DQN``, or of its file. ``kwargs`` override."""
+        return convert_dqn(cls, dqn, env, kwargs)
 
     def _setup_lr_schedule(self) -> None:
         super()._setup_lr_schedule()

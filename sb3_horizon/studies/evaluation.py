@@ -15,8 +15,10 @@ from rich.progress import track
 from sb3_horizon.analysis.measures import Measure
 from sb3_horizon.analysis.task import Task
 from sb3_horizon.checks import check_number
+from sb3_horizon.envs.vec_envs import has_attr
 from sb3_horizon.replay.observations import get_rows
 from sb3_horizon.saving.files import replacing
+from sb3_horizon.search import Rules
 from sb3_horizon.studies.forecasts import Forecasts
 from sb3_horizon.studies.players import Player, State
 from sb3_horizon.studies.runs import Run
@@ -49,6 +51,9 @@ def evaluate(
     n_envs: int | None = None,
     name: str | None = None,
     search_depth: int = 0,
+    rules: Rules | str | None = None,
+    opponent: Any = None,
+    dataset: str | None = None,
     device: str = "auto",
     progress_bar: bool = False,
 ) -> Evaluation:
@@ -62,7 +67,10 @@ def evaluate(
     :param deterministic: whether to play greedily. By default it does except on Atari and MiniGrid, as the zoo does.
     :param n_envs: the environments to play at once. Results depend on it as they do on the seed.
     :param name: writes ``evaluation-NAME.csv`` instead
-    :param search_depth: on 2048, the new tiles that expectimax looks ahead
+    :param search_depth: the moves to look ahead
+    :param rules: the game's, or their import path. Those of 2048 are known.
+    :param opponent: in a game of two, ``"random"``, which is the default, another run's folder, a model or a function
+    :param dataset: the id of a Minari dataset to write the episodes to
     :param device: that of the model
     :param progress_bar: whether to show one
     """
@@ -80,11 +88,16 @@ def evaluate(
         deterministic,
         device,
         search_depth,
+        rules,
+        opponent,
     )
-    forecasts = Forecasts(player) if player.is_distributional else None
+    forecasts = Forecasts(player) if player.is_distributional and not has_attr(player.env, "opponent") else None
     with closing(player.env):
-        playing = play(player, run.task, episodes, forecasts)
+        writer = None if dataset is None else _dataset_writer(dataset, player)
+        playing = play(player, run.task, episodes, forecasts, writer)
         rows = list(track(playing, "Episodes", episodes, console=Console(stderr=True), disable=not progress_bar))
+    if writer:
+        writer.write(f"{run.name} on {run.env_id}")
     table = pd.DataFrame(rows).sort_values("episode", ignore_index=True)
     table.insert(0, "run", spreadsheet_text(run.name))
 
@@ -97,12 +110,24 @@ def evaluate(
         np.savez_compressed(forecasts_path, predicted=arrays["predicted"], real=arrays["real"])
     settings = {"episodes": episodes, "seed": seed, "model": model, "env_kwargs": env_kwargs or {}, "n_envs": n_envs}
     settings |= {"search_depth": search_depth, "is_greedy": player.deterministic}
+    if opponent not in (None, "random"):
+        settings["opponent"] = opponent
     with replacing(settings_path, "json") as file:
         file.write(json.dumps(settings | {"deterministic": deterministic, "digest": digest}, default=str).encode())
     return Evaluation(table, run.task.measures(table), path, run.task.describe_starts(player.config))
 
 
-def play(player: Player, task: Task, n_episodes: int, forecasts: Forecasts | None) -> Iterator[dict[str, Any]]:
+def _dataset_writer(dataset: str, player: Player) -> Any:
+    from sb3_horizon.studies.datasets import DatasetWriter
+
+    if has_attr(player.env, "opponent"):
+        raise ValueError("A dataset would hold only one side's moves of a game of two. Leave --dataset out.")
+    return DatasetWriter(dataset, player.env)
+
+
+def play(
+    player: Player, task: Task, n_episodes: int, forecasts: Forecasts | None, writer: Any = None
+) -> Iterator[dict[str, Any]]:
     """Each environment plays a fixed share, since keeping the first episodes to end would favour short ones."""
     env, n_envs = player.env, player.env.num_envs
     observations, state, starts = env.reset(), None, np.ones(n_envs, bool)
@@ -114,7 +139,11 @@ def play(player: Player, task: Task, n_episodes: int, forecasts: Forecasts | Non
         recorder.before_step(rows, actions[rows])
         if forecasts:
             forecasts.before_step(rows, observations, state, actions)
+        if writer:
+            writer.before_step(rows, observations, actions)
         observations, rewards, starts, infos = env.step(actions)
+        if writer:
+            writer.after_step(rewards, starts, infos)
         state = next_state and tuple(part * ~starts[:, None] for part in next_state)
         recorder.after_step(rows, infos)
         if forecasts:

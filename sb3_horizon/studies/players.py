@@ -1,6 +1,8 @@
 """A run's model in its environment, and what the model thinks there."""
 
+import pkgutil
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,22 @@ from sb3_contrib import QRDQN
 from stable_baselines3 import DQN
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import check_for_correct_spaces, set_random_seed
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import (
+    VecEnv,
+    VecFrameStack,
+    VecNormalize,
+    unwrap_vec_normalize,
+    unwrap_vec_wrapper,
+)
 
 from sb3_horizon.envs.learners import AdaptiveAlgorithm
+from sb3_horizon.envs.two_players import plays_both_sides
+from sb3_horizon.envs.vec_envs import has_attr
 from sb3_horizon.functional.masking import take_actions
 from sb3_horizon.memory import keep_freed_memory
 from sb3_horizon.networks.heads import CategoricalHead
 from sb3_horizon.q_learning.learner import QLearner
+from sb3_horizon.search import Rules, as_the_game_gives, look_ahead, without_masks
 from sb3_horizon.studies.managers import quiet_manager
 from sb3_horizon.studies.runs import Run
 from sb3_horizon.zoo.runs import import_packages
@@ -32,7 +43,9 @@ class Player:
 
     :param env_kwargs: changes to the environment's arguments
     :param deterministic: whether to play greedily. None follows the zoo, which does except on Atari and MiniGrid.
-    :param search_depth: the random events to look ahead, in a game whose rules are known
+    :param search_depth: the moves to look ahead
+    :param rules: the game's, or their import path, unless its task has them
+    :param opponent: in a game of two, ``"random"``, a run's folder, or whatever ``TwoPlayerEnv`` takes
     """
 
     def __init__(
@@ -45,6 +58,8 @@ class Player:
         deterministic: bool | None = None,
         device: str = "auto",
         search_depth: int = 0,
+        rules: Rules | str | None = None,
+        opponent: Any = None,
     ) -> None:
         self.task, self.search_depth = run.task, search_depth
         path = run.model_path(model)
@@ -79,6 +94,11 @@ class Player:
         check_for_correct_spaces(self.env, self.model.observation_space, self.model.action_space)
         if isinstance(self.model, AdaptiveAlgorithm):
             self.env = self.model.adapt_env(self.env)
+        if opponent is not None or plays_both_sides(self.env):
+            self._set_opponent(opponent or "random", device)
+        self.rules = _load_rules(rules) if rules or not search_depth else self.task.rules(self.env)
+        if rules and search_depth and (unwrap_vec_wrapper(self.env, VecFrameStack) or run.config.get("normalize")):
+            raise ValueError("Search needs a model that sees the game's own observations: no normalising or stacking.")
         set_random_seed(seed)
         self.env.seed(seed)
         normalizer = unwrap_vec_normalize(self.env)
@@ -87,20 +107,35 @@ class Player:
             float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)) if normalizer and scales else 1.0
         )
 
+    def _set_opponent(self, opponent: Any, device: str) -> None:
+        if not has_attr(self.env, "set_opponent"):
+            raise ValueError("An opponent needs a game of two players, and this run's environment is no TwoPlayerEnv.")
+        if isinstance(opponent, str | Path) and opponent != "random":
+            run = Run(opponent)
+            if run.config.get("normalize") or run.config.get("frame_stack"):
+                raise ValueError(f"{run.name} cannot be an opponent, since it sees normalised or stacked observations.")
+            opponent = ALGOS[run.algo].load(run.model_path("final"), device=device)
+            check_for_correct_spaces(self.env, opponent.policy.stored_space, opponent.action_space)
+        self.env.env_method("set_opponent", opponent)
+
     def predict(self, observations: Any, state: State, episode_starts: np.ndarray) -> tuple[np.ndarray, State]:
         actions, next_state = self.model.predict(observations, state, episode_starts, self.deterministic)
-        return np.nanargmax(self._search(observations, state), axis=1) if self.search_depth else actions, next_state
+        if self.search_depth:
+            actions = np.nanargmax(self._search(observations, state), axis=1) + self.model.action_space.start
+        return actions, next_state
 
     def _search(self, observations: Any, state: State) -> np.ndarray:
         """A recurrent state stays as it is throughout."""
 
         def evaluate(reached: Any, roots: np.ndarray) -> np.ndarray:
-            kind, values = self._own_values(reached, state and tuple(part[:, roots] for part in state)) or (None, None)
+            memory = state and tuple(part[:, roots] for part in state)
+            kind, values = self._own_values(without_masks(self.model.policy, reached), memory) or (None, None)
             if values is None or kind != "Value":
                 raise ValueError(f"Search needs Q-values, which {type(self.model).__name__} does not have.")
             return values
 
-        return self.task.search(self.env, observations, evaluate, self.search_depth, self.model.gamma)
+        seen = as_the_game_gives(self.model.policy, observations)
+        return look_ahead(self.rules, seen, evaluate, self.search_depth, self.model.gamma)
 
     @property
     def is_distributional(self) -> bool:
@@ -157,6 +192,18 @@ class Player:
 
     def _outputs(self, inputs: Any, state: State) -> th.Tensor:
         return self.model.q_net.step_outputs(inputs, self.model.policy.read_state(state))[0]
+
+
+def _load_rules(rules: Any) -> Any:
+    if isinstance(rules, str):
+        try:
+            rules = pkgutil.resolve_name(rules)
+        except AttributeError as error:
+            raise ValueError(f"There are no rules at {rules}: {error}") from error
+    rules = rules() if isinstance(rules, type) and issubclass(rules, Rules) else rules
+    if not isinstance(rules, Rules | None):
+        raise ValueError(f"The rules have to be a subclass of sb3_horizon.Rules, unlike {rules!r}")
+    return rules
 
 
 def _normalized(env: VecEnv, run: Run) -> VecEnv:

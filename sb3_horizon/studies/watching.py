@@ -15,6 +15,7 @@ from stable_baselines3.common.monitor import Monitor
 from sb3_horizon.analysis.charts import COLOURS
 from sb3_horizon.checks import check_number
 from sb3_horizon.saving.files import replacing
+from sb3_horizon.search import Rules
 from sb3_horizon.studies.evaluation import SEED
 from sb3_horizon.studies.players import Player
 from sb3_horizon.studies.runs import Run
@@ -33,6 +34,8 @@ def watch(
     env_kwargs: dict[str, Any] | None = None,
     fps: int | None = None,
     search_depth: int = 0,
+    rules: Rules | str | None = None,
+    opponent: Any = None,
 ) -> None:
     """Show one episode in a window, or record it. See :func:`evaluate` for the other arguments.
 
@@ -48,7 +51,9 @@ def watch(
     with ExitStack() as stack:
 
         def start(changes: dict[str, Any]) -> tuple[Player, Image.Image, Iterator[Image.Image]]:
-            player = Player(run, model, 1, seed, (env_kwargs or {}) | changes, search_depth=search_depth)
+            player = Player(
+                run, model, 1, seed, (env_kwargs or {}) | changes, None, "auto", search_depth, rules, opponent
+            )
             stack.callback(player.env.close)
             frames = islice(_frames(player, run.task.action_names, draws=bool(changes)), steps)
             return player, next(frames), frames

@@ -8,8 +8,9 @@ from sb3_horizon import C51, HDQN, Rainbow
 from sb3_horizon.games.game2048 import SYMMETRIES, AfterstatePolicy
 from sb3_horizon.games.game2048.afterstates import VIEWS, Slides
 from sb3_horizon.games.game2048.engine import observe
-from sb3_horizon.games.game2048.search import expectimax
+from sb3_horizon.games.game2048.rules import Rules2048
 from sb3_horizon.q_learning.update import Update
+from sb3_horizon.search import look_ahead
 from tests.games.test_2048_env import OURS, THEIRS, random_boards
 
 
@@ -74,21 +75,26 @@ def slow_search(board, depth):
     return values
 
 
+def expectimax(boards, evaluate, depth, gamma, counts_moves=False):
+    rules = Rules2048(counts_moves)
+    return look_ahead(rules, rules.observe(boards), lambda seen, roots: evaluate(rules.read(seen), roots), depth, gamma)
+
+
 @pytest.mark.parametrize(("depth", "n_boards"), [(0, 30), (1, 30), (2, 3)])
 def test_search_equals_a_slow_one(depth, n_boards):
     boards = random_boards(n_boards)
-    found = expectimax(boards.reshape(-1, 16), np.arange(n_boards), heuristic, depth, 0.5)
+    found = expectimax(boards.reshape(-1, 16), heuristic, depth, 0.5)
     np.testing.assert_allclose(found, [slow_search(board, depth) for board in boards])
 
 
 def test_a_search_that_counts_moves_pays_one_for_each_legal_move():
     board = np.array([[1, 1, 0, 0] + [0] * 12], np.uint8)  # up is illegal
-    found = expectimax(board, np.arange(1), lambda boards, _: np.full((len(boards), 4), 8), 2, 0.5, counts_moves=True)
+    found = expectimax(board, lambda boards, _: np.full((len(boards), 4), 8), 2, 0.5, counts_moves=True)
     np.testing.assert_allclose(found[0], [np.nan, 3.5, 3.5, 3.5])
 
 
 def test_each_leaf_knows_its_root():
     boards = np.zeros((600, 16), np.uint8)
     boards[:, 5] = 3
-    found = expectimax(boards, np.arange(600), lambda _, roots: roots[:, None] * np.ones(4), 1, 1.0)
+    found = expectimax(boards, lambda _, roots: roots[:, None] * np.ones(4), 1, 1.0)
     np.testing.assert_allclose(found[:, 0], np.arange(600))

@@ -14,6 +14,8 @@ RUNS = {
     "gymnasium-2048": ["dqn", "gymnasium_2048/TwentyFortyEight-v0", "-n", "200", "--conf-file", "plain.yml"],
     "mario": ["rainbow", MARIO, "-n", "40", "--env-kwargs", "patience:5", "-params", *Q, "n_envs:1"],
     "cartpole": ["rainbow", "CartPole-v1", "-n", "400", "-params", *Q, "normalize:True", "frame_stack:2"],
+    "pendulum": ["rainbow", "Pendulum-v1", "-n", "200", "-params", *Q],
+    "connect four": ["rainbow", "ConnectFour-v0", "-n", "200", "--gym-packages", "tests.studies.games", "-params", *Q],
     "qrdqn": ["qrdqn", "CartPole-v1", "-n", "100", "-params", "policy_kwargs:dict(n_quantiles=5)"],
     "ppo": ["ppo", "CartPole-v1", "-n", "64", "--eval-freq", "64"],
     "ppo_lstm": ["ppo_lstm", "CartPoleNoVel-v1", "-n", "64", "-params", "n_epochs:1"],

@@ -229,4 +229,4 @@ def test_search_plays_any_q_policy_of_2048_and_is_refused_elsewhere(run, refusal
     assert searched > 500 > plain
     main(["watch", str(run("2048")), "--search-depth", "1", "--steps", "2", "-o", "search.gif"])
     assert "from 0 to 3" in refusal("evaluate", folder, "--search-depth", "9")
-    assert "only those of 2048" in refusal("evaluate", run("ppo"), "--search-depth", "1")
+    assert "--rules MODULE:CLASS" in refusal("evaluate", run("ppo"), "--search-depth", "1")

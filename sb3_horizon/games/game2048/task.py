@@ -11,12 +11,11 @@ from sb3_horizon.analysis import charts
 from sb3_horizon.analysis.charts import Chart
 from sb3_horizon.analysis.groups import Group, evaluated
 from sb3_horizon.analysis.measures import Measure, mean_of, share_of
-from sb3_horizon.analysis.task import Evaluate, Recorder, Task
+from sb3_horizon.analysis.task import Recorder, Task
 from sb3_horizon.backends.jit import jit
-from sb3_horizon.checks import check_number
 from sb3_horizon.games import IDS_2048
-from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, N_EXPONENTS, OBSERVATION_SHAPE, SIDE, observe
-from sb3_horizon.games.game2048.search import MAX_DEPTH, expectimax
+from sb3_horizon.games.game2048.engine import MAX_EXPONENT, N_CELLS, N_EXPONENTS, SIDE
+from sb3_horizon.games.game2048.rules import Rules2048
 from sb3_horizon.games.game2048.survival import SurvivalReward
 from sb3_horizon.games.game2048.vec_env import Game2048VecEnv
 
@@ -92,19 +91,8 @@ class Task2048(Task):
             raise ValueError("Only runs on the standard board of 2048 can be played. Use the zoo's enjoy for others.")
         return IDS_2048[0], config | changes
 
-    def search(self, env: VecEnv, observations: Any, evaluate: Evaluate, depth: int, gamma: float) -> np.ndarray:
-        check_number("search_depth", depth, 0, MAX_DEPTH)
-        if (
-            isinstance(observations, dict)
-            or observations.shape[1:] != OBSERVATION_SHAPE
-            or observations.dtype != np.uint8
-        ):
-            raise ValueError("Search needs a model that sees plain boards, with no normalising or stacking.")
-        boards = observations.argmax(axis=-1).astype(np.uint8).reshape(-1, N_CELLS)
-        counts_moves = is_vecenv_wrapped(env, SurvivalReward)
-        return expectimax(
-            boards, np.arange(len(boards)), lambda own, roots: evaluate(observe(own), roots), depth, gamma, counts_moves
-        )
+    def rules(self, env: VecEnv) -> Rules2048:
+        return Rules2048(counts_moves=is_vecenv_wrapped(env, SurvivalReward))
 
     def read_log(self, log: pd.DataFrame) -> pd.DataFrame:
         return log.assign(largest_tile=2.0 ** pd.to_numeric(log["max"], errors="coerce")) if "max" in log else log

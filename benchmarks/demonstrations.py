@@ -1,0 +1,54 @@
+"""Learn from logs alone, and from five demonstrations. See docs/demonstrations.md."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch as th
+from business import Inventory
+from defaults import N_EPISODES, score
+from minigrid.core.constants import DIR_TO_VEC
+from table import print_row
+from tasks import TASKS
+
+from sb3_horizon import Rainbow
+
+N_LOGGED, N_UPDATES, N_DEMONSTRATIONS = 200, 10_000, 5
+MAZE = "FourRooms"
+type Policy = Callable[[Any], int]
+
+
+def record(env: gym.Env, policy: Policy, seed: int) -> dict[str, Any]:
+    observations, steps, masks = [env.reset(seed=seed)[0]], [], []
+    read_mask = getattr(env, "action_masks", lambda: None)
+    while not (steps and any(steps[-1][2:])):
+        masks.append(read_mask())
+        action = policy(env.unwrapped)
+        observation, *outcome, _ = env.step(action)
+        observations.append(observation)
+        steps.append((action, *outcome))
+    fields = dict(zip(("actions", "rewards", "terminations", "truncations"), np.transpose(steps), strict=True))
+    return {"observations": observations, **fields, "infos": {"action_mask": [*masks, read_mask()]}}
+
+
+def base_stock(weeks: float, epsilon: float, rng: np.random.Generator) -> Policy:
+    """Order up to so many weeks of demand."""
+
+    def order(env: Inventory) -> int:
+        legal = np.flatnonzero(env.action_masks())
+        missing = weeks * env.mean_demand(env.week + 1) - env.stock - sum(env.pipeline)
+        return rng.choice(legal) if rng.random() < epsilon else np.clip(round(missing / 100), 0, legal[-1])
+
+    return order
+
+
+def offline(seed: int, **settings: Any) -> None:
+    rng = np.random.default_rng(seed)
+    logs = {"Good": [(3.3, 0)], "Mixed": [(3.3, 0), (2.0, 0.2), (6.0, 0.2), (3.3, 1.0)]}
+    for name, rules in logs.items():
+        episodes = [record(Inventory(), base_stock(*rules[i % len(rules)], rng), seed * 1000 + 2000 + i) for i in range(N_LOGGED)]
+        model = Rainbow("MultiInputPolicy", Inventory(), seed=seed, **settings).add_demonstrations(episodes)
+        mean = np.mean([episode["rewards"].sum() for episode in episodes])
+        print_row(name, str(seed), f"{mean:,.0f}", f"{score(model.pretrain(N_UPDATES), 'Inventory', N_EPISODES):,.0f}")
