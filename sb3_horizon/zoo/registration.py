@@ -23,6 +23,7 @@ def register() -> None:
     from rl_zoo3.exp_manager import ExperimentManager
     from rl_zoo3.utils import ALGOS
 
+    from sb3_horizon.zoo.maskable import ZooMaskablePPO
     from sb3_horizon.zoo.playing import register_playing
     from sb3_horizon.zoo.tuning import register_tuning
 
@@ -33,7 +34,7 @@ def register() -> None:
     register_resuming(ExperimentManager)
     register_tuning()
     register_playing()
-    ALGOS.update(ALGORITHMS)
+    ALGOS.update(ALGORITHMS, maskable_ppo=ZooMaskablePPO)
     if importlib.util.find_spec("gymnasium_2048"):
         importlib.import_module("gymnasium_2048")  # registers its environment
 
@@ -46,7 +47,7 @@ def _supply_configs(manager_class: Any) -> None:
         call = inspect.signature(initialise).bind(*args, **kwargs)
         if config := call.arguments.get("config"):
             call.arguments["config"] = find_config(config)
-        elif call.arguments["algo"] in ALGORITHMS:
+        elif call.arguments["algo"] in (*ALGORITHMS, "maskable_ppo"):
             call.arguments["config"] = str(default_config(call.arguments["algo"]))
         settings = plan_resuming(call.arguments) if call.arguments["algo"] in ALGORITHMS else None
         initialise(*call.args, **call.kwargs)

@@ -4,7 +4,7 @@ import pytest
 
 from sb3_horizon import Rainbow
 from sb3_horizon.command import main
-from sb3_horizon.studies import Run, evaluate
+from sb3_horizon.studies import Run, evaluate, run_study
 from sb3_horizon.studies.players import Player
 
 RULES = "examples.connect_four:ConnectFour"
@@ -29,3 +29,13 @@ def test_evaluate_writes_a_dataset_that_the_model_takes_back(name, run, refusal,
     model = Rainbow.load(Run(folder).model_path("final"), Player(Run(folder), "final", 1, 0).env)
     assert model.add_demonstrations(dataset).pretrain(2)._demonstrations.replay.size() == table["length"].sum()
     assert "exists already" in refusal("evaluate", folder, "--dataset", "mine/play-v0")
+
+
+def test_a_study_runs_maskable_ppo_as_a_baseline(tmp_path):
+    (tmp_path / "study.yml").write_text(
+        "algo: maskable_ppo\nenv: Doors-v0\ngym_packages: [tests.studies.games]\nseeds: [1]\nepisodes: 20\n"
+        "params: {n_timesteps: 16, n_steps: 16, batch_size: 16}\n"
+    )
+    result = run_study(tmp_path / "study.yml", tmp_path / "study")
+    assert not result.failures  # Doors raises at an illegal action
+    assert result.summary["scored_episodes"].tolist() == [20]
