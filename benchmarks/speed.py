@@ -19,6 +19,8 @@ RACES = {
     "dqn": ["scalar", "eager scalar", "DQN"],
     "qrdqn": ["quantile", "QRDQN"],
     "hdqn": ["compiled", "HDQN", "eager HDQN"],
+    "defaults": ["adaptive", "compiled"],
+    "eager-defaults": ["eager adaptive", "eager"],
     "precision": ["compiled", "float32"],
 }
 GPU_RACES = RACES | {"peers": ["captured", "both", "eager", "Tianshou", "TorchRL"]}

@@ -18,6 +18,8 @@ plain_rainbow, plain_hdqn = partial(Rainbow, **PLAIN), partial(HDQN, sequence_le
 ALGORITHMS = {
     "compiled": partial(plain_rainbow, torch_compile=True),
     "eager": partial(plain_rainbow, torch_compile=False),
+    "adaptive": partial(Rainbow, torch_compile=True),
+    "eager adaptive": partial(Rainbow, torch_compile=False),
     "captured": partial(plain_rainbow, torch_compile=False, cuda_graphs=True),
     "both": partial(plain_rainbow, torch_compile=True, cuda_graphs=True),
     "float32": partial(plain_rainbow, torch_compile=True, precision="float32"),

@@ -81,11 +81,13 @@ class UpdateWithExplorer:
         """The same steps as single transitions, which earn the bonus in place of their rewards.
 
         A bonus is measured against the batch's mean. So it keeps its size while the predictor improves, and ending an
-        episode is worth as much as going on through the usual states.
+        episode is worth as much as going on through the usual states. An observation earns it only once in an
+        episode, or the explorer would linger at each new one.
         """
         outcomes = batch.outcomes
         assert outcomes is not None
-        bonuses = _relative(self.novelty.errors(outcomes.observations).sqrt().take(outcomes.windows)) - 1
+        surprises = self.novelty.errors(outcomes.observations).sqrt() * outcomes.are_first
+        bonuses = _relative(surprises.take(outcomes.windows)) - 1
         is_summed = outcomes.discounts > 0
         discounts = self.gamma ** th.arange(is_summed.shape[1], device=bonuses.device) * is_summed
         next_observations = batch.next_observations

@@ -55,7 +55,7 @@ from sb3_horizon.q_learning.trainer import Trainer
 from sb3_horizon.q_learning.transitions import read_step
 from sb3_horizon.replay.buffer import Replay
 from sb3_horizon.replay.normalization import Normalization
-from sb3_horizon.replay.observations import map_parts
+from sb3_horizon.replay.observations import checksums, map_parts
 from sb3_horizon.replay.sampling import Sampling
 from sb3_horizon.replay.symmetry import Symmetry, Views
 from sb3_horizon.rnd.novelty import make_novelty
@@ -728,6 +728,8 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
                 step.mover_changed,
                 step.resets,
             )
+            if self.explorer is not None:
+                replay_buffer.timeline.note_visits(checksums(step.next_observations))
         self._actor.advance(step.ended)
         self._last_obs, self._last_original_obs = new_obs, step.new_observations
         self._last_episode_starts, self._step_unfinished = np.asarray(dones, bool), False

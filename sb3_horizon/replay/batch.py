@@ -31,6 +31,7 @@ class Outcomes(NamedTuple):
     observations: PyTorchObs  # (outcomes, ...)
     windows: th.Tensor  # (steps, n_steps): those of each step's summed rewards
     discounts: th.Tensor  # (steps, n_steps): what each counts for, 0 past the horizon
+    are_first: th.Tensor  # (outcomes,): false where the episode had reached it before, if visits were noted
 
 
 class Batch(NamedTuple):

@@ -204,6 +204,7 @@ class Replay:
             observations=self._observations(2 * walk.chains.ravel() + 1, None, sampling),
             windows=sampling.tensor(firsts[:, None] + ahead),
             discounts=sampling.tensor(sampling.discounts * (ahead < walk.horizons[:, None])),
+            are_first=sampling.tensor(~self.timeline.is_revisit[walk.chains.ravel()]),
         )
 
 

@@ -1,5 +1,6 @@
 """Treating a batch of observations alike, whether it is one array or a dict of them."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,14 @@ def map_parts(function: Callable[..., Any], first: Any, *others: Any) -> Any:
 
 def count_rows(observations: Any) -> int:
     return (next(iter(observations.values())) if isinstance(observations, dict) else observations).shape[0]
+
+
+def checksums(observations: Observations) -> np.ndarray:
+    """One for each row."""
+    sums = np.zeros(count_rows(observations), np.uint32)
+    for part in observations.values() if isinstance(observations, dict) else [observations]:
+        sums[:] = [zlib.crc32(row.tobytes(), before) for row, before in zip(part, sums.tolist(), strict=True)]
+    return sums
 
 
 def chunks(observations: Any) -> Iterator[Any]:

@@ -11,6 +11,8 @@ STEPS = (
     "actions",
     "timeline.is_random",
     "timeline.mover_changed",
+    "timeline.checksums",
+    "timeline.is_revisit",
     "timeline.is_fitted",
     *(f"timeline.{name}" for name in ("n_added", "newest", "rewards", "terminated", "successors", "offsets")),
     *(f"priorities.{name}" for name in ("max_priority", "tree.nodes")),

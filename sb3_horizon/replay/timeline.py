@@ -8,6 +8,7 @@ import numpy as np
 from sb3_horizon.backends.jit import jit
 
 END = -1
+REMEMBERED_VISITS = 1000  # of an episode
 FIRST_SEQUENCE_LENGTH, LONGEST_FITTED_SEQUENCE = 20, 100  # of sequences that fit themselves to the episodes
 
 
@@ -59,6 +60,8 @@ class Timeline:
         self.terminated = np.zeros(capacity, bool)
         self.is_random = np.zeros(capacity, bool)  # whether the action was, so that no earlier return should include it
         self.mover_changed = np.zeros(capacity, bool)  # whether what follows the step counts against its mover
+        self.checksums = np.zeros(capacity, np.uint32)  # of the next observation, where visits are noted
+        self.is_revisit = np.zeros(capacity, bool)  # whether the episode had reached that before
         self.successors = np.zeros(capacity, np.int32)
         self.offsets = np.zeros(capacity, np.int32)  # since the start of the chain
         self.cut(n_envs=0)
@@ -108,6 +111,11 @@ class Timeline:
         self.n_chains += new_chains
         self.n_added += len(slots)
         return slots, previous, starts
+
+    def note_visits(self, checksums: np.ndarray) -> None:
+        """Call this after ``append``, with a checksum of each observation that was reached."""
+        self.checksums[self.newest] = checksums
+        self.is_revisit[self.newest] = _are_revisits(self.checksums, self.offsets, self.newest)
 
     def can_start(self, slots: np.ndarray) -> np.ndarray:
         return self.offsets[slots] % self.stride == 0
@@ -228,3 +236,12 @@ def _discounted_returns(
         if successors[slot] != END:
             returns[slot] += (-gamma if mover_changed[slot] else gamma) * returns[successors[slot]]
     return returns
+
+
+@jit()
+def _are_revisits(checksums: np.ndarray, offsets: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    capacity, n_envs, found = len(checksums), len(slots), np.zeros(len(slots), np.bool_)
+    for env, slot in enumerate(slots):
+        for back in range(1, min(offsets[slot], REMEMBERED_VISITS, capacity // n_envs - 1) + 1):
+            found[env] |= checksums[(slot - back * n_envs) % capacity] == checksums[slot]
+    return found

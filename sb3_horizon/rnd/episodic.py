@@ -1,12 +1,10 @@
 """What ``intrinsic_coef="auto"`` adds to RNDPPO's bonus: it pays once an episode, and fades once rewards are found."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from sb3_horizon.envs.spaces import parts_of
-from sb3_horizon.replay.observations import Observations
+from sb3_horizon.replay.observations import Observations, checksums
 
 HALF_LIFE = 32  # rewards
 REMEMBERED_STEPS = 10_000  # of an episode that goes on for longer
@@ -34,14 +32,12 @@ def first_visits(
     :param starts: (steps, envs), whether each step begins an episode
     :param visited: for each environment, the checksums of what its episode reached before. They come back updated.
     """
-    n_envs, parts = starts.shape[1], parts_of(observations).values()
+    n_envs = starts.shape[1]
     seen = [dict.fromkeys(each) for each in (visited if len(visited) == n_envs else [[]] * n_envs)]
     is_first = np.empty(starts.size, bool)
-    for row, is_start in enumerate(starts.flat):
-        own, checksum = seen[row % n_envs], 0
+    for row, (is_start, checksum) in enumerate(zip(starts.flat, checksums(observations).tolist(), strict=True)):
+        own = seen[row % n_envs]
         if is_start:
             own.clear()
-        for part in parts:
-            checksum = zlib.crc32(part[row].tobytes(), checksum)
         is_first[row], own[checksum] = checksum not in own, None
     return is_first.reshape(starts.shape), [list(own)[-REMEMBERED_STEPS:] for own in seen]

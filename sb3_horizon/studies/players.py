@@ -112,6 +112,8 @@ class Player:
             raise ValueError("An opponent needs a game of two players, and this run's environment is no TwoPlayerEnv.")
         if isinstance(opponent, str | Path) and opponent != "random":
             run = Run(opponent)
+            if not issubclass(ALGOS[run.algo], AdaptiveAlgorithm):
+                raise ValueError(f"{run.name} cannot be an opponent, since {run.algo} may not keep to the legal moves.")
             if run.config.get("normalize") or run.config.get("frame_stack"):
                 raise ValueError(f"{run.name} cannot be an opponent, since it sees normalised or stacked observations.")
             opponent = ALGOS[run.algo].load(run.model_path("final"), device=device)

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch as th
@@ -8,7 +9,9 @@ from stable_baselines3.common.env_util import make_vec_env
 from sb3_horizon import HDQN, Rainbow
 from sb3_horizon.exploration.rules import MEAN_TURN, take_turns
 from sb3_horizon.q_learning.explorer import BONUS_SCALE, UpdateWithExplorer
-from tests.envs import Chain
+from sb3_horizon.replay.observations import checksums
+from sb3_horizon.replay.timeline import Timeline
+from tests.envs import Anything, Chain
 from tests.q_learning.test_learning import train, values_along
 from tests.replay.helpers import add_episode, make_replay, make_sampling
 
@@ -48,3 +51,25 @@ def test_the_explorer_acts_between_the_warm_up_and_the_end_of_the_cooldown():
     shares = model.learn(30_000).replay_buffer.actions[:30_000].reshape(10, -1).mean(axis=1)
     assert shares[0] == 0
     np.testing.assert_allclose(shares[2:], [0.5, 0.5, 0.5, 0.45, 0.35, 0.25, 0.15, 0.05], atol=0.05)
+
+
+def test_an_observation_earns_the_bonus_once_in_each_episode_of_each_environment():
+    timeline = Timeline(capacity=8, sequence_length=1, burn_in=0)
+    timeline.cut(n_envs=2)
+    found = []
+    for rooms, starts in zip(
+        [[1, 2], [2, 2], [1, 3], [3, 2], [2, 2]], [[1, 1], [0, 0], [0, 0], [0, 1], [0, 0]], strict=True
+    ):
+        slots = timeline.append(np.zeros(2), np.zeros(2), np.array(starts))[0]
+        timeline.note_visits(checksums({"room": np.array(rooms), "fixed": np.ones((2, 3))}))
+        found.append(timeline.is_revisit[slots].tolist())
+    assert found == [[0, 0], [0, 1], [1, 0], [0, 0], [1, 1]]
+
+
+def test_the_explorer_is_charged_for_staying_where_it_is():
+    model = Rainbow("MlpPolicy", Anything(gym.spaces.Discrete(2)), rnd=True, n_steps=1, seed=0).learn(60)
+    batch = model.replay_buffer.sample(64, model._sampling())
+    rewards = UpdateWithExplorer(None, model.explorer, model.novelty, 0.9).novelty_batch(batch).rewards
+    are_first = batch.outcomes.are_first.take(batch.outcomes.windows[:, 0])
+    assert rewards[~are_first].unique().tolist() == [pytest.approx(-0.3)]
+    assert rewards[are_first].min() > -0.3
