@@ -40,9 +40,9 @@ def write_order(job: Job, evaluations: Evaluations, output: Path) -> Order:
 
 def missing_evaluations(run: Path, evaluations: Evaluations) -> Evaluations:
     def is_saved(wanted: dict[str, Any]) -> bool:
-        saved = Run(run).evaluation_settings(wanted["name"]) or {}
+        saved = Run(run).evaluation_settings(wanted["name"])
         expected = USUAL_PLAY | {"seed": SEED} | {key: value for key, value in wanted.items() if key != "name"}
-        return expected.items() <= saved.items()
+        return saved is not None and expected.items() <= (USUAL_PLAY | saved).items()
 
     return [wanted for wanted in evaluations if not is_saved(wanted)]
 

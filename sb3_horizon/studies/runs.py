@@ -17,7 +17,7 @@ from sb3_horizon.studies.logs import read_log
 from sb3_horizon.studies.text import did_you_mean
 from sb3_horizon.zoo.runs import ENDED, read_arguments, read_config
 
-USUAL_PLAY = {"model": "final", "deterministic": None, "search_depth": 0}  # as saved with an evaluation
+USUAL_PLAY = {"model": "final", "deterministic": None, "search_depth": 0, "opponent": None}  # of an evaluation
 
 
 class Run:

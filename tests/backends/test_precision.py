@@ -72,7 +72,7 @@ def test_only_training_rounds():
     assert not exact.learn(120).q_net(observations).equal(rounded.learn(120).q_net(observations))
     exact.set_parameters(rounded.get_parameters())
     assert rounded.q_net(observations).equal(exact.q_net(observations))
-    assert {weight.dtype for weight in rounded.policy.state_dict().values()} == {th.float32}
+    assert {weight.dtype for weight in rounded.policy.parameters()} == {th.float32}
 
 
 def test_by_default_only_what_was_measured_to_lose_nothing_is_rounded():

@@ -87,7 +87,8 @@ def test_masks_hold_through_normalising_and_stacking(algorithm, wrappers):
 
 def test_noise_is_fresh_for_each_step_and_environment_while_collecting():
     env = make_vec_env(lambda: gym.wrappers.TransformObservation(Chain(), lambda _: 0, None), 16)
-    model = Rainbow("MlpPolicy", env, learning_starts=0, noise_std=5, v_min=0, v_max=1, **COLLECT_ONLY).learn(16 * 20)
+    settings = {"learning_starts": 0, "noise_std": 5, "v_min": 0, "v_max": 1, "exploration_hold": 1}
+    model = Rainbow("MlpPolicy", env, **settings, **COLLECT_ONLY).learn(16 * 20)
     actions = model.replay_buffer.actions[: 16 * 20].reshape(20, 16)
     assert model.exploration_rate == 0
     assert np.ptp(actions, axis=0).all()

@@ -68,7 +68,7 @@ def test_every_batch_has_the_same_shapes(sequence_length, burn_in):
     )
     fill_at_random(replay, np.random.default_rng(0), 3, 300)
     sampling.with_outcomes = True
-    assert len({tuple(part.shape for part in tree_leaves(replay.sample(32, sampling))) for _ in range(200)}) == 1
+    assert len({tuple(map(np.shape, tree_leaves(replay.sample(32, sampling)))) for _ in range(200)}) == 1
 
 
 @pytest.mark.parametrize("length", [1, 3, 6, 50])

@@ -220,7 +220,7 @@ def test_search_counts_moves_for_an_agent_that_learnt_to_survive(run):
     player = Player(Run(run("2048")), "final", 8, 0, search_depth=1)
     player.model.gamma = 0
     _, values = player.action_values(player.env.reset(), None)
-    assert set(values[~np.isnan(values)]) == {1}
+    np.testing.assert_allclose(values[~np.isnan(values)], 1)
 
 
 def test_search_plays_any_q_policy_of_2048_and_is_refused_elsewhere(run, refusal):

@@ -4,7 +4,7 @@ import pytest
 
 from sb3_horizon import Rainbow
 from sb3_horizon.command import main
-from sb3_horizon.studies import Run, evaluate, run_study
+from sb3_horizon.studies import Run, evaluate, report, run_study
 from sb3_horizon.studies.players import Player
 
 RULES = "examples.connect_four:ConnectFour"
@@ -14,6 +14,7 @@ def test_a_game_of_two_is_played_against_chance_or_a_run_with_search_or_without(
     folder = run("connect four")
     assert set(evaluate(folder, 20).episodes["return"]) == {-1, 1}
     assert evaluate(folder, 4, opponent=folder, search_depth=2, rules=RULES).episodes["success"].all()
+    assert "opponent=" in report([folder], "report.html")["variant"][0]
     main(["watch", str(folder), "--rules", RULES, "--search-depth", "1", "--opponent", str(folder), "-o", "game.gif"])
     assert "no TwoPlayerEnv" in refusal("evaluate", run("cartpole"), "--opponent", "random")
     assert "subclass of sb3_horizon.Rules" in refusal("evaluate", folder, "--search-depth", "1", "--rules", "os:getcwd")
@@ -33,7 +34,7 @@ def test_evaluate_writes_a_dataset_that_the_model_takes_back(name, run, refusal,
 
 def test_a_study_runs_maskable_ppo_as_a_baseline(tmp_path):
     (tmp_path / "study.yml").write_text(
-        "algo: maskable_ppo\nenv: Doors-v0\ngym_packages: [tests.studies.games]\nseeds: [1]\nepisodes: 20\n"
+        "algo: maskable_ppo\nenv: Doors-v0\ngym_packages: [tests.studies.games]\nseeds: [1]\nevaluation_episodes: 20\n"
         "params: {n_timesteps: 16, n_steps: 16, batch_size: 16}\n"
     )
     result = run_study(tmp_path / "study.yml", tmp_path / "study")

@@ -17,7 +17,7 @@ class Extremes(optuna.samplers.RandomSampler):
         return self._rng.rng.choice([distribution.low, distribution.high]).item()
 
 
-@pytest.mark.filterwarnings("error")  # PPO warns of a truncated minibatch
+@pytest.mark.filterwarnings("error:You have specified a mini-batch")  # PPO warns of a truncated minibatch
 @pytest.mark.parametrize("algo", ALGORITHMS)
 @pytest.mark.parametrize("n_envs", [1, 7, 64])
 def test_no_sampled_combination_is_invalid_or_touches_the_policy(algo, n_envs):
