@@ -6,7 +6,8 @@ Each run adds a row to a CSV file, and those that it already holds are not run a
 import argparse
 import csv
 import statistics
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from table import print_row
 from tasks import HELD_OUT, TASKS, TUNED_ON
 
-from sb3_horizon import C51, HDQN, RNDPPO, ActionMaskObservation, QLearner, Rainbow
+from sb3_horizon import C51, HDQN, RNDPPO, QLearner, Rainbow
 
 ALGORITHMS = {algorithm.__name__: algorithm for algorithm in (Rainbow, C51, HDQN, RNDPPO, DQN, PPO, SAC, MaskablePPO)}
 BASELINES = ("DQN", "PPO")
@@ -43,10 +44,10 @@ def score(model: Any, task: str, n_episodes: int) -> float:
         env = gym.wrappers.TimeLimit(env, 100 if task == "CliffWalking" else LONGEST_EPISODE)
         if TASKS[task].counts_successes:
             env = gym.wrappers.TransformReward(env, lambda reward: float(reward > 0))
-        is_masked = env.has_wrapper_attr("action_masks") and type(model) not in (DQN, PPO, MaskablePPO)
-        return ActionMaskObservation(env) if is_masked else env
+        return env
 
     envs = make_vec_env(make_env, N_EVALUATION_ENVS, seed=EVALUATION_SEED)
+    envs = model.adapt_env(envs) if hasattr(model, "adapt_env") else envs
     ways = [True, False] if isinstance(model, PPO | MaskablePPO) else [True]
     evaluate = evaluate_with_masks if isinstance(model, MaskablePPO) else evaluate_policy
     with th.random.fork_rng(devices=[]):
@@ -131,8 +132,11 @@ if __name__ == "__main__":
         if seed not in done.get((task, name), {})
     ]
     with ProcessPoolExecutor(args.jobs) as pool, args.output.open("a", buffering=1) as file:
-        for future in [pool.submit(each) for each in runs]:
-            csv.writer(file, lineterminator="\n").writerow(future.result())
+        for future in as_completed(map(pool.submit, runs)):
+            if error := future.exception():
+                traceback.print_exception(error)
+            else:
+                csv.writer(file, lineterminator="\n").writerow(future.result())
     if args.classes:
         report_runs(read(args.output), tasks, args.classes)
     else:
