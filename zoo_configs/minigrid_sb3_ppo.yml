@@ -1,8 +1,8 @@
-# SB3's own PPO with the settings that `--algo rnd_ppo` has for this task, to show what the bonus adds.
+# SB3's own PPO with the settings that `--algo rnd_ppo` has for these tasks, to show what the bonus adds.
 #
 #   python -m rl_zoo3.train --algo ppo --env MiniGrid-MultiRoom-N4-S5-v1 --conf-file zoo_configs/minigrid_sb3_ppo.yml
 
-MiniGrid-MultiRoom-N4-S5-v1:
+MiniGrid-MultiRoom-N4-S5-v1: &minigrid
   policy: MlpPolicy
   env_wrapper:
     - minigrid.wrappers.OneHotPartialObsWrapper
@@ -15,3 +15,6 @@ MiniGrid-MultiRoom-N4-S5-v1:
   n_epochs: 4
   learning_rate: !!float 1e-3
   ent_coef: 0.01
+
+MiniGrid-KeyCorridorS3R3-v0: *minigrid
+MiniGrid-MultiRoom-N6-v0: *minigrid

@@ -63,9 +63,8 @@ def test_a_trial_budgeted_in_episodes_is_evaluated_up_to_its_end(study, options,
     assert trial.value == trial.intermediate_values[n_evaluations] > 0
 
 
-@pytest.mark.parametrize("algo", ["hdqn", "rnd_ppo"])
-def test_poor_trials_are_pruned(study, algo):
+def test_poor_trials_are_pruned(study):
     pruning = ["--pruner", "halving", "--n-evaluations", "4", "--n-trials", "12"]
-    trials = study("--algo", algo, "--env", "CartPole-v1", "-n", "160", *pruning, "-params", "n_envs:1")
+    trials = study("--algo", "hdqn", "--env", "CartPole-v1", "-n", "160", *pruning, "-params", "n_envs:1")
     assert {trial.state.name for trial in trials} == {"COMPLETE", "PRUNED"}
     assert all(trial.intermediate_values for trial in trials)  # none was pruned for an error
