@@ -220,3 +220,23 @@ def train_briefly(algorithm, env, policy="AutoPolicy", callback=None, **settings
         {"n_steps": 16, "n_epochs": 1} if algorithm.family == "RNDPPO" else {"learning_starts": 28, "buffer_size": 200}
     )
     return algorithm(policy, env, batch_size=16, seed=0, **small | settings).learn(48, callback)
+
+
+def record(env, n_episodes=2, act=None):
+    """Episodes as a user would log them, in lists."""
+    episodes = []
+    for seed in range(n_episodes):
+        observation, _ = env.reset(seed=seed)
+        env.action_space.seed(seed)
+        observations, steps, masks, is_over = [observation], [], [], False
+        while not is_over:
+            masks += [env.action_masks()] if hasattr(env, "action_masks") else []
+            action = env.action_space.sample() if act is None else act(env)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            observations.append(observation)
+            steps.append((action, reward, terminated, truncated))
+            is_over = terminated or truncated
+        fields = zip(("actions", "rewards", "terminations", "truncations"), map(list, zip(*steps)), strict=True)  # noqa: B905
+        infos = {"infos": {"action_mask": [*masks, env.action_masks()]}} if masks else {}
+        episodes.append({"observations": observations, **dict(fields), **infos})
+    return episodes

@@ -25,6 +25,7 @@ def make_replay(model: Any, capacity: int, is_uniform: bool = False) -> Replay:
         burn_in=model.burn_in,
         state_shape=(len(model._views), *policy.state_shape) if policy.is_recurrent else None,
         action_shape=policy.actions.shape,
+        action_levels=() if isinstance(model.action_space, spaces.Discrete) else policy.actions.sizes,
     )
 
 

@@ -28,7 +28,8 @@ def train(model: Any, n_updates: int, batch_size: int, beta: float) -> None:
     if model.sequence_length == "auto":
         replay.timeline.fit_sequences()
     n_shown = 0 if shown is None else round(model.demonstration_share * batch_size)
-    n_own, share = max(batch_size - n_shown, 1), n_shown / batch_size
+    n_own = max(batch_size - n_shown, 1)
+    share = n_shown / (n_own + n_shown)
     for _ in range(n_updates):
         _keep_up(model, [replay, shown.replay] if n_shown else [replay], sampling, batch_size, bonus)
         extra = shown.sample(n_shown, sampling, share, model.conservative_coef) if n_shown else None

@@ -28,6 +28,7 @@ class Replay:
     :param burn_in: the leading steps of a sequence that only warm its state
     :param state_shape: the shape of one environment's recurrent states, (views, ...), if there are any
     :param action_shape: that of the indices that stand for an action
+    :param action_levels: how many each dimension of a compound action has, which gives those indices their meaning
     """
 
     def __init__(
@@ -40,7 +41,9 @@ class Replay:
         burn_in: int = 0,
         state_shape: tuple[int, ...] | None = None,
         action_shape: tuple[int, ...] = (),
+        action_levels: Sequence[int] = (),
     ) -> None:
+        self.action_levels = list(action_levels)
         self.timeline = Timeline(capacity, sequence_length, burn_in)
         self.priorities = Priorities(capacity, alpha)
         self.observations = map_parts(lambda shape, dtype: FrameStore(2 * capacity, shape, dtype), shapes, dtypes)
@@ -61,7 +64,7 @@ class Replay:
         """What a model has to agree with in order to use this buffer."""
         return {
             "observation shape": map_parts(lambda store: store.shape, self.observations),
-            "action shape": self.actions.shape[1:],
+            "number of action levels": self.action_levels,
             "sequence_length": self.timeline.sequence_length,
             "burn_in": self.timeline.burn_in,
             "recurrent state shape": None if self.states is None else self.states.shape,

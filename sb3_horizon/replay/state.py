@@ -31,6 +31,7 @@ def get_state(replay: Replay) -> dict[str, Any]:
         "burn_in": timeline.burn_in,
         "state_shape": None if replay.states is None else replay.states.shape,
         "action_shape": replay.actions.shape[1:],
+        "action_levels": replay.action_levels,
     }
     contents = [get_attributes(store, STORE) for store in replay.stores]
     return {"arguments": arguments, "steps": get_attributes(replay, STEPS), "stores": contents}

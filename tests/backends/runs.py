@@ -8,7 +8,7 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from sb3_horizon import C51, HDQN, QLearner, Rainbow, Symmetry
 from sb3_horizon.games.game2048 import AfterstatePolicy
-from tests.envs import OBSERVATION_SPACES, Anything, Doors, Picky
+from tests.envs import OBSERVATION_SPACES, Anything, Doors, Picky, record
 from tests.saving.runs import make
 
 # The learning rate, epsilon and beta all move, and the bonus's warm-up ends, within the run.
@@ -22,6 +22,7 @@ RUNS = {
     "images": (Rainbow, "image", {"precision": "bfloat16", "policy_kwargs": {"head_arch": [8]}}),
     "recurrent": (HDQN, "CartPole-v1", {"symmetries": [Symmetry(np.negative, [1, 0])], "burn_in": 2, **BONUS}),
     "factored": (Rainbow, lambda: Picky(spaces.MultiDiscrete([3, 2, 4, 5])), BONUS),
+    "demonstrated": (Rainbow, "box", {}),
     "2048": (HDQN, "sb3_horizon/2048-v0", {"policy": AfterstatePolicy, "sequence_length": 4, "burn_in": 1}),
 }
 
@@ -33,7 +34,8 @@ def make_env(name):
 
 def make_run(name, **kwargs):
     algorithm, _, own = RUNS[name]
-    return make(algorithm, make_env(name), **MOVING | own | kwargs)
+    model = make(algorithm, make_env(name), **MOVING | own | kwargs)
+    return model.add_demonstrations(record(make_env(name).envs[0])) if name == "demonstrated" else model
 
 
 def record_on_cpu(function, device):

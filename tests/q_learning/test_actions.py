@@ -93,6 +93,12 @@ def test_masked_runs_stay_legal_and_resume_exactly(space, algorithm, settings, t
     assert_same(algorithm.resume(tmp_path, envs()), unbroken)
 
 
+def test_a_buffer_of_other_levels_is_refused(tmp_path):
+    Rainbow("MlpPolicy", "Pendulum-v1", action_bins=3).learn(4).save_replay_buffer(tmp_path / "buffer")
+    with pytest.raises(ValueError, match=r"action levels is \[3\], but this model's is \[5\]"):
+        Rainbow("MlpPolicy", "Pendulum-v1").load_replay_buffer(tmp_path / "buffer")
+
+
 def test_all_of_an_environments_holds_end_with_its_episode():
     actor = Rainbow("MlpPolicy", make_vec_env(lambda: Target(SPACES["factored"]), 2))._actor
     actor.holds = np.ones((2, 8), int)

@@ -1,38 +1,16 @@
 from copy import deepcopy
 
 import gymnasium as gym
-import minari
 import numpy as np
 import pytest
 import torch as th
-from minari.data_collector import EpisodeBuffer
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 from sb3_horizon import C51, HDQN, Checkpoints, QLearner, Rainbow
 from sb3_horizon.functional.losses import conservative_loss
-from tests.envs import OBSERVATION_SPACES, Anything, Chain, Doors, Picky
+from tests.envs import OBSERVATION_SPACES, Anything, Chain, Doors, Picky, record
 from tests.saving.runs import assert_same, cartpoles, make, stop_at
-
-
-def record(env, n_episodes=2, act=None):
-    """As a user would, in lists."""
-    episodes = []
-    for seed in range(n_episodes):
-        observation, _ = env.reset(seed=seed)
-        env.action_space.seed(seed)
-        observations, steps, masks, is_over = [observation], [], [], False
-        while not is_over:
-            masks += [env.action_masks()] if hasattr(env, "action_masks") else []
-            action = env.action_space.sample() if act is None else act(env)
-            observation, reward, terminated, truncated, _ = env.step(action)
-            observations.append(observation)
-            steps.append((action, reward, terminated, truncated))
-            is_over = terminated or truncated
-        fields = zip(("actions", "rewards", "terminations", "truncations"), map(list, zip(*steps)), strict=True)  # noqa: B905
-        infos = {"infos": {"action_mask": [*masks, env.action_masks()]}} if masks else {}
-        episodes.append({"observations": observations, **dict(fields), **infos})
-    return episodes
 
 
 def first_legal(env):
@@ -63,14 +41,15 @@ def test_actions_that_the_data_lacks_are_not_taken_for_good_ones(algorithm, cost
     assert model.predict(np.arange(3), deterministic=True)[0].tolist() == [1, 1, 1]
 
 
-def test_a_share_of_every_later_batch_is_of_demonstrations_that_are_never_evicted(monkeypatch):
-    model = make(Rainbow, cartpoles(), demonstration_share=0.25).add_demonstrations(record(gym.make("CartPole-v1")))
+@pytest.mark.parametrize(("share", "sizes"), [(0.25, (12, 4)), (1, (1, 16))])
+def test_a_share_of_every_later_batch_is_of_demonstrations_that_are_never_evicted(share, sizes, monkeypatch):
+    model = make(Rainbow, cartpoles(), demonstration_share=share).add_demonstrations(record(gym.make("CartPole-v1")))
     size, batches, start = model._demonstrations.replay.size(), [], model._trainer.start
     monkeypatch.setattr(model._trainer, "start", lambda *given: batches.append(given[3:6:2]) or start(*given))
     model.learn(400)
     assert model._demonstrations.replay.size() == size
-    assert {(len(own.actions), len(shown.actions)) for own, shown in batches} == {(12, 4)}
-    assert batches[-1][1].weights.sum().item() == pytest.approx(0.25)
+    assert {(len(own.actions), len(shown.actions)) for own, shown in batches} == {sizes}
+    assert batches[-1][1].weights.sum().item() == pytest.approx(sizes[1] / sum(sizes))
 
 
 @pytest.mark.parametrize("space", [*OBSERVATION_SPACES.values(), gym.spaces.Tuple([OBSERVATION_SPACES["box"]] * 2)])
@@ -138,9 +117,12 @@ def test_checkpoints_and_saved_buffers_keep_them(algorithm, settings, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*is set to None", "ignore:env_spec is None")
 def test_a_minari_dataset_is_read_by_its_id_as_a_config_would_give_it(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")  # which a GPU image lacks
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     episodes = record(gym.make("CartPole-v1"))
-    minari.create_dataset_from_buffers("poles-v0", [EpisodeBuffer(**each) for each in episodes], "CartPole-v1")
+    minari.create_dataset_from_buffers(
+        "poles-v0", [minari.data_collector.EpisodeBuffer(**each) for each in episodes], "CartPole-v1"
+    )
     model = make(Rainbow, make_vec_env("CartPole-v1"), demonstrations="poles-v0", pretrain_updates=7).learn(4)
     assert model._n_updates == model.learn(4)._n_updates == 7
     assert model._demonstrations.replay.size() == sum(len(each["rewards"]) for each in episodes)
