@@ -74,8 +74,8 @@ def run(task: str, name: str, seed: int, **settings: Any) -> list[Any]:
     """Give a row of the file: the run's names, then its score after each tenth of its steps, up to any goal."""
     th.set_num_threads(1)
     env, algorithm, curve = TASKS[task].make_env(), ALGORITHMS[name], Curve(task)
-    if TASKS[task].is_sparse and issubclass(algorithm, QLearner):
-        settings = {"rnd": True} | settings
+    if issubclass(algorithm, QLearner):
+        settings = {"rnd": TASKS[task].is_sparse} | TASKS[task].settings | settings
     policy = "MultiInputPolicy" if isinstance(env.observation_space, gym.spaces.Dict) else "MlpPolicy"
     model = algorithm(policy, env, seed=seed, device="cpu", **settings).learn(TASKS[task].n_steps, curve)
     return [task, name, seed, *(f"{each:.6g}" for each in (*curve.scores, score(model, task, N_EPISODES)))]

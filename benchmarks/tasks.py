@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -51,6 +51,7 @@ class Task:
     :param is_sparse: whether our classes get ``rnd=True``
     :param goal: a score at which a run stops
     :param counts_successes: whether the score is the share of episodes with a reward, in place of the mean return
+    :param settings: the Q-learners', on a task that is no part of the study of defaults
     """
 
     make_env: Callable[[], gym.Env]
@@ -59,6 +60,7 @@ class Task:
     needs_memory: bool = False
     goal: float = math.inf
     counts_successes: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def maze(name: str, n_steps: int, goal: float) -> Task:
@@ -96,10 +98,13 @@ LARGE = {
     "KeyCorridorS3R3": maze("KeyCorridorS3R3-v0", 2_000_000, goal=0.9),
     "MultiRoomN6": maze("MultiRoom-N6-v0", 2_000_000, goal=0.9),
 }
+BUSY = {"batch_size": 128, "learning_rate": 1e-3, "torch_compile": True}
+CONTINUOUS = BUSY | {"train_freq": 1, "gamma": 0.98}
 OTHER_ACTIONS = {
     "Maintenance": Task(Maintenance, 50_000),
     "Factory": Task(Factory, 200_000),
-    "Pendulum": Task(partial(gym.make, "Pendulum-v1"), 20_000),
-    "LunarLanderContinuous": Task(partial(gym.make, "LunarLanderContinuous-v3"), 60_000),
+    "FactoryQuarter": Task(Factory, 50_000, settings=BUSY | {"exploration_final_eps": 0.02}),
+    "Pendulum": Task(partial(gym.make, "Pendulum-v1"), 20_000, settings=CONTINUOUS),
+    "LunarLanderContinuous": Task(partial(gym.make, "LunarLanderContinuous-v3"), 60_000, settings=CONTINUOUS),
 }
 TASKS = TUNED_ON | HELD_OUT | LARGE | OTHER_ACTIONS

@@ -67,6 +67,14 @@ MountainCar-v0:
   rnd_warm_up: 200
   noise_std: 0.1
 
+Pendulum-v1:
+  policy: MlpPolicy
+  n_timesteps: 2e4
+  train_freq: 1
+  batch_size: 128
+  learning_rate: 1e-3
+  gamma: 0.98
+
 LunarLander-v3:
   <<: *small
   n_timesteps: 5e4
