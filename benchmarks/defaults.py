@@ -88,13 +88,17 @@ def read(path: Path) -> dict[tuple[str, str], dict[int, list[float]]]:
     return curves
 
 
+def rounded(score: float) -> str:
+    return f"{score:,.0f}" if abs(score) >= 10 else f"{score:.2g}"
+
+
 def report(curves: dict[tuple[str, str], dict[int, list[float]]], tasks: list[str]) -> None:
     """The last column is the share of the steps that our mean curve took to reach the better baseline's final mean."""
     print_row("Task", "Steps", "Class", "Its seeds", *BASELINES, "Share of the steps")
     print_row(*["---"] * 7)
     for task in tasks:
         sides = [list(curves.get((task, name), {}).values()) for name in (chosen_for(task), *BASELINES)]
-        finals = [", ".join(f"{curve[-1]:,.{0 if abs(curve[-1]) >= 10 else 3}f}" for curve in side) for side in sides]
+        finals = [", ".join(rounded(curve[-1]) for curve in side) for side in sides]
         ours, *others = ([statistics.fmean(point) for point in zip(*side, strict=True)] for side in sides)
         bar = max((curve[-1] for curve in others if curve), default=float("inf"))
         share = next((f"{(i + 1) / N_POINTS}" for i, mean in enumerate(ours) if mean >= bar), "Not reached")
@@ -107,7 +111,7 @@ def report_runs(curves: dict[tuple[str, str], dict[int, list[float]]], tasks: li
     for (task, name), runs in curves.items():
         if task in tasks and name in names:
             tenth = TASKS[task].n_steps // N_POINTS
-            ends = (f"{curve[-1]:,.5g} at {len(curve) * tenth:,}" for curve in runs.values())
+            ends = (f"{rounded(curve[-1])} at {len(curve) * tenth:,}" for curve in runs.values())
             print_row(task, f"`{name}`", "; ".join(ends))
 
 
