@@ -32,13 +32,14 @@ class Evidence(NamedTuple):
 class SupportFitter:
     """Widens the support of a policy's networks when the returns outgrow it, and shrinks it when they leave it empty.
 
-    It always holds 0.
+    It always holds 0. Policies that were made or tuned for a task, and so standardise nothing, only have it widened.
 
     :param extra: the least and the most that a target adds to a reward
     """
 
     def __init__(self, policy: QPolicy, head: CategoricalHead, extra: tuple[float, float] = (0, 0)) -> None:
         self.policy, self.head, self.extra = policy, head, extra
+        self.is_tight = policy.net_args["parts"].standardize_observations
         self.next_review = 0
 
     @th.no_grad()
@@ -52,7 +53,7 @@ class SupportFitter:
         if any(each.replay.timeline.mover_changed[: each.replay.size()].any() for each in evidence):
             needed += [-bound for bound in needed]  # one player's gain is the other's loss
         lowest, highest = min(needed), max(needed)
-        is_slack = 0 < SLACK * (highest - lowest) < high - low
+        is_slack = self.is_tight and 0 < SLACK * (highest - lowest) < high - low
         if is_slack or lowest < low or highest > high:
             atoms = self.head.spread_atoms(
                 HEADROOM * lowest if is_slack or lowest < low else low,
@@ -76,7 +77,7 @@ class SupportFitter:
             matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
             for network in networks:
                 network.streams.map_outputs(matrix, offset)
-        else:
+        elif self.is_tight:
             ranks = th.arange(len(atoms), device=atoms.device)
             offset = -PRIOR_EXPONENT * (ranks - atoms.abs().argmin()).abs().log1p()
             for network in networks:
@@ -105,6 +106,10 @@ class SupportFitter:
 
         floor, ceiling = for_ever(min(lowest_reward, 0)), for_ever(max(highest_reward, 0))
         return (
-            min(max(float(returns.min()), worst), lowest_reward, max(float(values.min()), floor)),
+            min(
+                max(float(returns.min()), worst if self.is_tight else -math.inf),
+                lowest_reward,
+                max(float(values.min()), floor),
+            ),
             max(float(returns.max()), highest_reward, min(float(values.max()), ceiling)),
         )
