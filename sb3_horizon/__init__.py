@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from sb3_horizon import games
 
 if TYPE_CHECKING:
+    from sb3_horizon.archive.callback import ReturnThenExplore
+    from sb3_horizon.archive.routes import RouteFinder
     from sb3_horizon.envs.two_players import TwoPlayerEnv
     from sb3_horizon.envs.wrappers import ActionMaskObservation
     from sb3_horizon.export import export_policy
@@ -26,6 +28,8 @@ __all__ = [
     "Outcomes",
     "QLearner",
     "Rainbow",
+    "ReturnThenExplore",
+    "RouteFinder",
     "Rules",
     "Search",
     "Symmetry",
@@ -41,6 +45,8 @@ _MODULES = (
     "export",
     "envs.two_players",
     "search",
+    "archive.callback",
+    "archive.routes",
 )
 
 games.register_environments()

@@ -19,6 +19,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import get_device
 
+from sb3_horizon.archive.cells import Archive
 from sb3_horizon.backends.modules import uncompiled
 from sb3_horizon.envs.vec_envs import seed_environments
 from sb3_horizon.saving import environments, generators
@@ -49,6 +50,7 @@ class Resumable(BaseAlgorithm):
     _episode_attributes: ClassVar[tuple[str, ...]] = ("_last_obs", "_last_episode_starts", "_last_original_obs")
     _run_id: str | None = None  # tells this run's checkpoints from another's
     _checkpoints: Checkpoints | None = None  # those under way, or those that the model came from
+    _archive: Archive | None = None  # the states that training episodes return to
     _missing: dict[str, str]  # why each argument that its file held could not be restored
     _during_learn: ExitStack
 
@@ -230,11 +232,13 @@ class Resumable(BaseAlgorithm):
             "environments": environments.get_state(self.env),
             "statistics": environments.get_statistics(self._vec_normalize_env),
             "generators": generators.get_state(self.device),
+            "archive": None if self._archive is None else self._archive.get_state(),
         }
 
     def _set_run_state(self, run: dict[str, Any]) -> None:
         assert self.env is not None
         self.num_timesteps = run["num_timesteps"]
+        self._archive = Archive.from_state(run["archive"]) if run.get("archive") else None
         is_exact = run["n_envs"] == self.n_envs and environments.set_state(self.env, run["environments"])
         environments.set_statistics(self._vec_normalize_env, run["statistics"])
         generators.set_state(run["generators"], self.device)
@@ -248,4 +252,4 @@ class Resumable(BaseAlgorithm):
         return {"total_timesteps": self._total_timesteps - self.num_timesteps}
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "lr_schedule", "_checkpoints", "_during_learn", "_run_id"]
+        return [*super()._excluded_save_params(), "lr_schedule", "_checkpoints", "_during_learn", "_run_id", "_archive"]

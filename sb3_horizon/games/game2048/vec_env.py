@@ -10,8 +10,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from sb3_horizon.archive.cells import Archive
 from sb3_horizon.games.game2048 import engine
 from sb3_horizon.games.game2048.env import MAX_ILLEGAL_STREAK, Game2048Env, describe, make_spaces
+
+CELL_WIDTH = 64  # boards whose tiles sum to within this share a cell of the archive
 
 
 class Game2048VecEnv(VecEnv):
@@ -23,8 +26,9 @@ class Game2048VecEnv(VecEnv):
     :param render_mode: ``"rgb_array"`` or None
     """
 
-    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng", "_kept_boards", "_n_offered")
-    late_share = 0.0  # of the games that start from a kept board, while a LateStarts callback trains
+    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng", "_kept_boards", "_n_offered", "_is_late", "_reach")
+    late_share = 0.0  # of the games that start from the archive, while a LateStarts callback trains
+    archive: Archive
 
     def __init__(self, n_envs: int, render_mode: str | None = None) -> None:
         if n_envs < 1:
@@ -37,6 +41,7 @@ class Game2048VecEnv(VecEnv):
         self.boards = np.zeros((n_envs, engine.N_CELLS), np.uint8)
         self.scores, self.illegal_counts, self._illegal_streaks = (np.zeros(n_envs, np.int64) for _ in range(3))
         self._kept_boards, self._n_offered = np.zeros_like(self.boards), np.zeros(n_envs, np.int64)
+        self._is_late, self._reach = np.zeros(n_envs, bool), 0  # the latter is the last cell of the best fresh game
         self._rng = np.random.default_rng()
         self._painter = Game2048Env("rgb_array")
 
@@ -68,6 +73,8 @@ class Game2048VecEnv(VecEnv):
             for i in np.flatnonzero(dones):
                 infos[i] = describe(self.boards[i], points[i], self.scores[i], legal[i], self.illegal_counts[i])
                 infos[i] |= {"terminal_observation": engine.observe(self.boards[i]), "TimeLimit.truncated": not over[i]}
+                if self.late_share:
+                    self._archive_board(i)
             self._start_games(dones)
         return engine.observe(self.boards), points.astype(np.float32), dones, infos
 
@@ -99,14 +106,27 @@ class Game2048VecEnv(VecEnv):
         taken = self._rng.random(self.num_envs) * self._n_offered < 1
         self._kept_boards[taken] = self.boards[taken]
 
+    def _archive_board(self, game: int) -> None:
+        """Late games would otherwise lead, one from another, to boards that no fresh game comes near."""
+        if not self._is_late[game]:
+            self._reach = max(self._reach, _cell(self.boards[game]))
+        if (cell := _cell(self._kept_boards[game])) <= self._reach:
+            self.archive.put(cell, self._kept_boards[game].tolist())
+
     def _start_games(self, which: np.ndarray) -> None:
         self.boards[which] = self.scores[which] = self.illegal_counts[which] = self._illegal_streaks[which] = 0
         for _ in range(2):
             engine.add_tiles(self.boards, which, self._rng.random((self.num_envs, 2)))
-        if self.late_share:
-            late = which & (self._n_offered > 0) & (self._rng.random(self.num_envs) < self.late_share)
-            self.boards[late] = self._kept_boards[late]
-        self._n_offered[which] = 0
+        self._n_offered[which] = self._is_late[which] = 0
+        for game in np.flatnonzero(which) if self.late_share and self.archive else ():
+            if self._rng.random() < self.late_share:
+                cell = self.archive.draw(self._rng)
+                self.archive.count(cell, n_seen=1)
+                self.boards[game], self._is_late[game] = self.archive.entries[cell].snapshot, True
+
+
+def _cell(board: np.ndarray) -> int:
+    return int(np.sum(2 ** board.astype(int), where=board > 0)) // CELL_WIDTH
 
 
 def batch_games(env_fns: Sequence[Callable[[], gym.Env]]) -> VecEnv:

@@ -3,6 +3,7 @@
 import importlib.util
 import weakref
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def find_rom() -> Path:
 
 
 class Emulator:
-    """An NES with one saved state.
+    """An NES.
 
     ``ram`` and ``screen`` are views that change as it runs. ``ram`` gives Python integers, which cannot overflow.
     """
@@ -37,8 +38,9 @@ class Emulator:
         """Run one frame. Other threads run meanwhile."""
         self._nes._frame_advance(buttons)
 
-    def save(self) -> None:
-        self._nes._backup()
+    def save(self) -> Any:
+        """A snapshot of 255 kB, which any emulator in this process can load."""
+        return self._nes.dump_state()
 
-    def restore(self) -> None:
-        self._nes._restore()
+    def load(self, snapshot: Any) -> None:
+        self._nes.load_state(snapshot)

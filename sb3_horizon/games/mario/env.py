@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3_horizon.checks import check_ranges, check_render_mode
-from sb3_horizon.games.mario import pixels, tiles
+from sb3_horizon.games.mario import pixels, ram, tiles
 from sb3_horizon.games.mario.emulator import find_rom
 from sb3_horizon.games.mario.game import DOWN, LEFT, POWER_UPS, RIGHT, UP, A, B, Game
 from sb3_horizon.games.mario.stages import Stages, check_stage, choose_stages
@@ -22,6 +22,7 @@ BUTTONS = (0, RIGHT, RIGHT | A, RIGHT | B, RIGHT | A | B, A, LEFT, LEFT | A, LEF
 ACTION_SETS = {"complex": 12, "simple": 7, "right": 5}
 DEATH_PENALTY = REWARD_LIMIT = 15
 FRAMES_PER_SECOND = 60
+CELL_SIZE = 32  # pixels
 RANGES = {
     "frame_skip": (1, math.inf),
     "noop_max": (0, 600),
@@ -49,6 +50,7 @@ class MarioEnv(gym.Env[Any, Any], ABC):
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 15}  # noqa: RUF012
     game: Game  # the one under way
+    _episode_attributes: ClassVar[tuple[str, ...]] = ("_stage", "_held", "_farthest", "_stalled_steps")
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class MarioEnv(gym.Env[Any, Any], ABC):
         self.metadata = {**self.metadata, "render_fps": max(FRAMES_PER_SECOND // self.frame_skip, 1)}
         self.render_mode = render_mode
         self._rom = find_rom()
-        self._games: dict[str, Game] = {}  # one for each stage so far, since an emulator saves one state
+        self._games: dict[str, Game] = {}  # one for each stage so far
         self._window: Window | None = None
         self._needs_reset = True
 
@@ -89,10 +91,7 @@ class MarioEnv(gym.Env[Any, Any], ABC):
         """``options={"stage": "4-1"}`` plays that stage, listed or not."""
         super().reset(seed=seed)
         drawn = self.stages[self.np_random.integers(len(self.stages))]
-        stage = check_stage(options["stage"]) if options and "stage" in options else drawn
-        if stage not in self._games:
-            self._games[stage] = Game(self._rom, stage)
-        self.game = self._games[stage]
+        self._open(check_stage(options["stage"]) if options and "stage" in options else drawn)
         self.game.restart()
         for _ in range(self.np_random.integers(self.noop_max, endpoint=True)):
             if not self.game.is_dying:
@@ -128,6 +127,24 @@ class MarioEnv(gym.Env[Any, Any], ABC):
             info["is_success"] = cleared
         return self._show_and_observe(info, is_new_scene), float(reward), terminated, truncated, info
 
+    def save_state(self) -> tuple[Any, ...]:
+        """A snapshot for :class:`~sb3_horizon.ReturnThenExplore`. It lasts as long as the process."""
+        return self.game.emulator.save(), {name: getattr(self, name) for name in self._episode_attributes}
+
+    def load_state(self, snapshot: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
+        machine, attributes = snapshot
+        vars(self).update(attributes)
+        self._open(self._stage)
+        self.game.emulator.load(machine)
+        self._needs_reset = False
+        info = self.game.describe() | {"flag_get": False}
+        return self._observe_again(info), info
+
+    def archive_cell(self, observation: Any, info: dict[str, Any]) -> tuple[Any, ...]:
+        """Where Mario is, roughly. In a looping castle one place is several, by the right turns taken before it."""
+        place = self.game.ram[ram.SCENERY], info["x_pos"] // CELL_SIZE, info["y_pos"] // CELL_SIZE
+        return info["stage"], *place, self.game.ram[ram.RIGHT_TURNS]
+
     def render(self) -> Any:
         if self.render_mode is None or not self._games:
             return None
@@ -146,6 +163,14 @@ class MarioEnv(gym.Env[Any, Any], ABC):
         self._games = {}  # an emulator is freed with the last reference to it
         if self._window is not None:
             self._window.close()
+
+    def _open(self, stage: str) -> None:
+        if stage not in self._games:
+            self._games[stage] = Game(self._rom, stage)
+        self._stage, self.game = stage, self._games[stage]
+
+    def _observe_again(self, info: dict[str, Any]) -> Any:
+        return self._observe(info, is_new_scene=False)
 
     def _hold(self, buttons: int) -> tuple[int, int]:
         """Run a step's frames, or as many as Mario stays in play for. Give the pixels moved and the clock's ticks."""
@@ -169,6 +194,7 @@ class MarioPixelsEnv(MarioEnv):
     """The paper's input: the last four steps' screens, grey and 84 x 90, oldest first."""
 
     stack_size = 4
+    _episode_attributes = (*MarioEnv._episode_attributes, "_frames")
 
     def _make_space(self) -> spaces.Space:
         return spaces.Box(0, 255, (self.stack_size, pixels.HEIGHT, pixels.WIDTH), np.uint8)
@@ -176,6 +202,9 @@ class MarioPixelsEnv(MarioEnv):
     def _observe(self, info: dict[str, Any], is_new_scene: bool) -> np.ndarray:
         frame = pixels.shrink(self.game.emulator.screen)
         self._frames: list[np.ndarray] = [frame] * self.stack_size if is_new_scene else [*self._frames[1:], frame]
+        return self._observe_again(info)
+
+    def _observe_again(self, info: dict[str, Any]) -> np.ndarray:
         return np.array(self._frames)
 
 

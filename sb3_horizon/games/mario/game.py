@@ -33,10 +33,10 @@ class Game:
                 self.ram[ram.WORLD], self.ram[ram.LEVEL], self.ram[ram.AREA] = world - 1, level - 1, area - 1
                 self.emulator.advance(buttons)
         self.skip_to_play()
-        self.emulator.save()
+        self._start = self.emulator.save()
 
     def restart(self) -> None:
-        self.emulator.restore()
+        self.emulator.load(self._start)
         self.emulator.advance(0)  # redraws the screen
 
     def advance(self, buttons: int) -> tuple[int, int]:

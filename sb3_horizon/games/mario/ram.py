@@ -16,6 +16,8 @@ SCREEN_TIMER = 0x7A0  # holds the card that shows before a stage
 CAMERA_PAGE, CAMERA_X = 0x71A, 0x71C
 IN_CLOUDS = 0x743  # a bonus area, which Mario leaves by falling
 SWIMMING = 0x704
+SCENERY = 0x74E  # water, ground, underground or castle
+RIGHT_TURNS = 0x6D9  # those taken so far in a looping castle
 BUTTONS = 0x0D  # A and B in the last frame, in the top two bits
 
 # Mario

@@ -1,0 +1,1 @@
+"""Return, then explore (Ecoffet et al., 2021): episodes that start from states reached before."""
