@@ -127,7 +127,7 @@ if __name__ == "__main__":
     if not args.output.exists():
         args.output.parent.mkdir(parents=True, exist_ok=True)
         args.output.write_text(",".join(["task", "class", "seed", *map(str, range(1, N_POINTS + 1))]) + "\n")
-    done = read(args.output)
+    done, n_failed = read(args.output), 0
     runs = [
         partial(run, task, name, seed)
         for task in tasks
@@ -139,9 +139,12 @@ if __name__ == "__main__":
         for future in as_completed(map(pool.submit, runs)):
             if error := future.exception():
                 traceback.print_exception(error)
+                n_failed += 1
             else:
                 csv.writer(file, lineterminator="\n").writerow(future.result())
     if args.classes:
         report_runs(read(args.output), tasks, args.classes)
     else:
         report(read(args.output), tasks)
+    if n_failed:
+        raise SystemExit(f"{n_failed} runs failed, and are missing above.")

@@ -72,6 +72,7 @@ LunarLander-v3:
 gymnasium_2048/TwentyFortyEight-v0: &game2048
   policy: sb3_horizon.games.game2048.SurvivalPolicy
   vec_env_wrapper: sb3_horizon.games.game2048.SurvivalReward
+  max_evaluations: 5
   n_envs: 256
   n_timesteps: !!float 2e6
   learning_rate: lin_2e-3

@@ -126,6 +126,7 @@ popgym-RepeatPreviousEasy-v0:
 gymnasium_2048/TwentyFortyEight-v0: &game2048
   policy: sb3_horizon.games.game2048.SurvivalPolicy
   vec_env_wrapper: sb3_horizon.games.game2048.SurvivalReward
+  max_evaluations: 5
   n_envs: 256
   n_timesteps: !!float 1.5e6
   learning_rate: lin_2e-3

@@ -55,6 +55,10 @@ class Rules(ABC):
         """The observations of their movers."""
         return states
 
+    def depths(self, states: np.ndarray, depth: int) -> np.ndarray:
+        """How far to look ahead from each, up to ``depth``. Less from safe states leaves time for dangerous ones."""
+        return np.full(len(states), depth)
+
     @abstractmethod
     def legal(self, states: np.ndarray) -> np.ndarray:
         """(states, actions), true where legal."""
@@ -68,7 +72,10 @@ def look_ahead(rules: Rules, observations: Any, evaluate: Evaluate, depth: int, 
     """Each action's value, (batch, actions), after ``depth`` moves of expectimax or negamax. Illegal ones have NaN."""
     depth = check_number("search_depth", depth, 0, rules.max_depth, is_count=True)
     states = rules.read(observations)
-    return _values(rules, states, np.arange(len(states)), evaluate, depth, gamma)
+    depths = np.clip(rules.depths(states, depth), 0, depth)
+    groups = [np.flatnonzero(depths == each) for each in np.unique(depths)]
+    values = [_values(rules, states[rows], rows, evaluate, depths[rows[0]], gamma) for rows in groups]
+    return np.concatenate(values)[np.concatenate(groups).argsort()]
 
 
 def _values(

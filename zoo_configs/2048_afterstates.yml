@@ -1,11 +1,12 @@
 # C51 over afterstates, on the 2048 paper's budget of 5,000 games: 4,744 are played to the end, and 256 are then under
-# way. The zoo's own evaluations would take longer than the training, so add --eval-freq -1.
+# way.
 #
 #   python -m rl_zoo3.train --algo c51 --env sb3_horizon/2048-v0 --conf-file zoo_configs/2048_afterstates.yml
 
 gymnasium_2048/TwentyFortyEight-v0: &afterstates
   policy: sb3_horizon.games.game2048.SurvivalPolicy
   vec_env_wrapper: sb3_horizon.games.game2048.SurvivalReward
+  max_evaluations: 50
   n_envs: 256
   n_episodes: 4744
   n_timesteps: 5e7  # only a ceiling

@@ -42,7 +42,23 @@ class NatureConvolutions(NatureCNN):
         self.cnn = Convolutions(*self.cnn)
 
 
-SINGLE_ARRAY_EXTRACTORS = (FlattenExtractor, NatureCNN, NatureConvolutions, ImpalaCNN)
+class DataEfficientCNN(BaseFeaturesExtractor):
+    """The two convolutions of data-efficient Rainbow (van Hasselt et al., 2019), whose windows do not overlap."""
+
+    def __init__(self, observation_space: spaces.Box) -> None:
+        side = 5
+        if not is_image_space(observation_space) or min(observation_space.shape[1:]) < side**2:
+            raise ValueError(f"DataEfficientPolicy needs images of at least 25 x 25 bytes, not {observation_space}")
+        n_channels, height, width = observation_space.shape
+        super().__init__(observation_space, 64 * (height // side**2) * (width // side**2))
+        first, second = nn.Conv2d(n_channels, 32, side, stride=side), nn.Conv2d(32, 64, side, stride=side)
+        self.cnn = Convolutions(first, nn.ReLU(), second, nn.ReLU(), nn.Flatten())
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self.cnn(observations)
+
+
+SINGLE_ARRAY_EXTRACTORS = (FlattenExtractor, NatureCNN, NatureConvolutions, ImpalaCNN, DataEfficientCNN)
 
 
 class AutoCombinedExtractor(BaseFeaturesExtractor):

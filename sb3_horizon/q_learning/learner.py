@@ -47,7 +47,7 @@ from sb3_horizon.q_learning.demonstrations import Demonstrations, with_episodes
 from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, make_explorer
 from sb3_horizon.q_learning.from_dqn import convert_dqn
 from sb3_horizon.q_learning.network import Parts, QNetwork
-from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
+from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, DataEfficientPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
 from sb3_horizon.q_learning.running import choose_backend, transitions_per_round
 from sb3_horizon.q_learning.storage import adopt_replays, get_replays, load_replays, make_replay, save_replays
 from sb3_horizon.q_learning.support import SupportFitter
@@ -72,8 +72,8 @@ NO_STEP_LIMIT = 2**62
 class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
     """Deep Q-learning with a switch for each of Rainbow's parts and for memory. With its defaults it is SB3's DQN.
 
-    :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy``, ``ImpalaPolicy`` or a subclass
-        of ``QPolicy``
+    :param policy: ``MlpPolicy``, ``CnnPolicy``, ``MultiInputPolicy``, ``AutoPolicy``, ``ImpalaPolicy``,
+        ``DataEfficientPolicy`` or a subclass of ``QPolicy``
     :param env: the environment, or its id
     :param learning_rate: a number, or a function of the progress that remains (from 1 to 0)
     :param buffer_size: the transitions that replay holds
@@ -165,6 +165,7 @@ class QLearner(Resumable, OffPolicyAlgorithm, AdaptiveAlgorithm):
         "MultiInputPolicy": MultiInputPolicy,
         "AutoPolicy": AutoPolicy,
         "ImpalaPolicy": ImpalaPolicy,
+        "DataEfficientPolicy": DataEfficientPolicy,
     }
     family = "QLearner"
     _implied_arguments: ClassVar[dict[str, Any]] = {

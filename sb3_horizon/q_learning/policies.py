@@ -21,7 +21,7 @@ from sb3_horizon.exploration.rules import ExplorationRule, epsilon_greedy
 from sb3_horizon.functional.masking import greedy_actions
 from sb3_horizon.networks.impala import ImpalaCNN
 from sb3_horizon.networks.standardizer import FLATTENING_EXTRACTORS
-from sb3_horizon.networks.torsos import AutoCombinedExtractor, NatureConvolutions, choose_extractor
+from sb3_horizon.networks.torsos import AutoCombinedExtractor, DataEfficientCNN, NatureConvolutions, choose_extractor
 from sb3_horizon.q_learning.actions import Actions
 from sb3_horizon.q_learning.network import Parts, QNetwork
 from sb3_horizon.replay.observations import Observations, count_rows, map_parts
@@ -269,6 +269,14 @@ class ImpalaPolicy(QPolicy):
     extractor_class = ImpalaCNN
     default_net_arch: ClassVar[list[int]] = []
     default_head_arch: ClassVar[list[int]] = [NATURE_WIDTH]
+
+
+class DataEfficientPolicy(QPolicy):
+    """Data-efficient Rainbow's small network: two convolutions, then 256 units in each stream of the head."""
+
+    extractor_class = DataEfficientCNN
+    default_net_arch: ClassVar[list[int]] = []
+    default_head_arch: ClassVar[list[int]] = [NATURE_WIDTH // 2]
 
 
 class MultiInputPolicy(QPolicy):

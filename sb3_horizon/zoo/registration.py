@@ -1,8 +1,9 @@
-"""Adding our algorithms, configs and the ``vec_env`` key to the zoo."""
+"""Adding our algorithms, configs and the keys ``vec_env`` and ``max_evaluations`` to the zoo."""
 
 import functools
 import importlib.util
 import inspect
+import math
 import pkgutil
 import shutil
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from sb3_horizon.checks import check_number
 from sb3_horizon.games import LOGGED_INFO
 from sb3_horizon.zoo.atari import emulator_arguments
 from sb3_horizon.zoo.configs import ALGORITHMS, default_config, find_config, read_numbers
 from sb3_horizon.zoo.episodes import complete_wrappers
-from sb3_horizon.zoo.resuming import plan_resuming, register_resuming
+from sb3_horizon.zoo.resuming import CHANGEABLE_OPTIONS, plan_resuming, register_resuming
 from sb3_horizon.zoo.runs import SOURCE, read_config
 
 
@@ -101,10 +103,21 @@ def _read_environment_keys(manager_class: Any) -> None:
         if manager.algo in ALGORITHMS and manager._eval_env_kwargs_args is None:
             # The zoo gives a config's env_kwargs to training alone, and so would evaluate on another task.
             manager.eval_env_kwargs = hyperparams.get("env_kwargs", manager.eval_env_kwargs)
+        most_evaluations = hyperparams.pop("max_evaluations", None)
         arguments, wrap, *rest = preprocess(manager, hyperparams)
+        if most_evaluations is not None:
+            _thin_evaluations(manager, check_number("max_evaluations", most_evaluations, 1, math.inf, is_count=True))
         if keys := LOGGED_INFO.get(manager.env_name.gym_id):  # for reports
             listed = manager.monitor_kwargs.get("info_keywords", ())
             manager.monitor_kwargs = manager.monitor_kwargs | {"info_keywords": tuple(dict.fromkeys((*listed, *keys)))}
         return arguments, functools.partial(complete_wrappers, wrap, manager.algo in ALGORITHMS), *rest
 
     manager_class._preprocess_hyperparams = with_environment_keys
+
+
+def _thin_evaluations(manager: Any, most: int) -> None:
+    """Space them out, and play each one's episodes side by side, unless the command says otherwise."""
+    if manager.eval_freq == CHANGEABLE_OPTIONS["eval_freq"]:
+        manager.eval_freq = max(manager.eval_freq, manager.n_timesteps // most)
+    if manager.n_eval_envs == CHANGEABLE_OPTIONS["n_eval_envs"]:
+        manager.n_eval_envs = manager.n_eval_episodes

@@ -1,4 +1,4 @@
-"""On the real emulator. `scripts/test-versions newest` runs these on the other generation of its packages."""
+"""On the real emulator."""
 
 import sys
 import zlib
@@ -282,3 +282,17 @@ def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "gym_super_mario_bros", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[mario\]"'):
         gym.make(IDS[0])
+
+
+@pytest.mark.parametrize("view", [MarioTilesEnv, MarioPixelsEnv])
+def test_another_environment_goes_on_from_a_snapshot_as_its_own_does(view):
+    first, second = view("1-1"), view("4-2")
+    first.reset()
+    second.reset()
+    *_, (observation, *_, info) = [first.step(action) for action in TO_THE_FLAG[:15]]
+    snapshot = first.save_state()
+    expected = [first.step(action) for action in TO_THE_FLAG[15:40]]
+    first.close()
+    np.testing.assert_equal(second.load_state(snapshot), (observation, info))
+    np.testing.assert_equal([second.step(action) for action in TO_THE_FLAG[15:40]], expected)
+    assert second.archive_cell(observation, info)[:3] == ("1-1", 1, info["x_pos"] // 32)

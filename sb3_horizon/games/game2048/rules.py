@@ -16,6 +16,8 @@ from sb3_horizon.games.game2048.engine import (
 )
 from sb3_horizon.search import Outcomes, Rules
 
+CROWDED = (2, 5)  # past each of these numbers of empty cells, a board is safer, and is searched one tile less deep
+
 
 class Rules2048(Rules):
     """A state is 16 exponents. There are no symmetries, since a good agent favours one corner.
@@ -36,6 +38,9 @@ class Rules2048(Rules):
 
     def observe(self, states: np.ndarray) -> np.ndarray:
         return observe(states)
+
+    def depths(self, states: np.ndarray, depth: int) -> np.ndarray:
+        return np.maximum(depth - np.searchsorted(CROWDED, (states == 0).sum(axis=1)), 1)
 
     def legal(self, states: np.ndarray) -> np.ndarray:
         return _legal_moves(states)
