@@ -27,7 +27,13 @@ VIEWS = {
     },
     "Pixels": {"policy": "CnnPolicy", "batch_size": 32, "policy_kwargs": {"head_arch": [256]}},
 }
-IMITATION = {"learning_rate": 5e-4, "cooldown": 0.7, "gamma": 0.9, "conservative_coef": 30, "target_update_interval": 800}
+IMITATION = {
+    "learning_rate": 5e-4,
+    "cooldown": 0.7,
+    "gamma": 0.9,
+    "conservative_coef": 30,
+    "target_update_interval": 800,
+}
 
 
 class Campaign:
@@ -94,7 +100,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--view", choices=VIEWS, default="Tiles")
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES), metavar="STAGE")
-    parser.add_argument("--rounds", default="fffrrrrff", help="a letter for each: f for fixed starts, r for random ones")
+    parser.add_argument(
+        "--rounds", default="fffrrrrff", help="a letter for each: f for fixed starts, r for random ones"
+    )
     parser.add_argument("--epochs", type=float, default=20, help="of imitation before each round, and after the last")
     parser.add_argument("--search-steps", type=int, default=8000, help="for a stage in a round")
     parser.add_argument("--seed", type=int, default=1)

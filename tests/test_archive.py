@@ -60,7 +60,9 @@ def test_a_route_through_many_returns_plays_again_from_a_real_reset():
     episode = RouteFinder(Lock(), seed=1).record(route)
     assert (episode["observations"][0], episode["observations"][-1], episode["terminations"][-1]) == (0, LENGTH, True)
     assert len(episode["actions"]) == route.length
-    assert C51("MlpPolicy", Lock(), seed=0).add_demonstrations([episode]).pretrain(200).predict(1, deterministic=True)[0]
+    assert (
+        C51("MlpPolicy", Lock(), seed=0).add_demonstrations([episode]).pretrain(200).predict(1, deterministic=True)[0]
+    )
 
 
 def test_a_search_stops_at_its_budget_and_goes_on():

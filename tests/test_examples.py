@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from sb3_horizon.studies.runs import Run
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -47,3 +49,16 @@ def test_the_recurrent_agent_remembers_the_sign(example):
 
 def test_tuning_reports_its_best_trial(example):
     assert example("tuning.py", "--trials", "2", "--steps", "400")[0] >= 8
+
+
+def test_the_car_runs_with_an_archive_and_without(example):
+    assert example("return_then_explore.py", "--steps", "400") == [-200]
+
+
+def test_marios_campaign_finds_a_route_and_goes_on_from_it(example, tmp_path):
+    options = "run", "--stages", "1-4", "--epochs", "1"
+    example("mario_stages.py", *options, "--rounds", "f")
+    assert len((tmp_path / "run/routes.jsonl").read_text().splitlines()) == 1
+    *_, n_emulated = example("mario_stages.py", *options, "--rounds", "f", "--search-steps", "1")
+    assert n_emulated > 200  # the route was played again
+    assert Run(tmp_path / "run").model_path().exists()

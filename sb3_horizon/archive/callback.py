@@ -18,7 +18,16 @@ from sb3_horizon.envs.vec_masks import VecActionMasks
 MOST_SHARE = 0.99  # some episodes must be fresh, or the real start would be forgotten
 RANGES = {"share": (0, MOST_SHARE), "max_cells": (1, math.inf), "max_demonstrations": (0, math.inf)}
 # Outside these, a learner stores what the environment gave.
-TRANSPARENT = (Monitor, OrderEnforcing, PassiveEnvChecker, TimeLimit, VecActionMasks, VecMonitor, VecNormalize, VecTransposeImage)
+TRANSPARENT = (
+    Monitor,
+    OrderEnforcing,
+    PassiveEnvChecker,
+    TimeLimit,
+    VecActionMasks,
+    VecMonitor,
+    VecNormalize,
+    VecTransposeImage,
+)
 
 
 class ArchiveCallback(BaseCallback):
@@ -69,7 +78,9 @@ class ReturnThenExplore(ArchiveCallback):
             raise ValueError(f"ReturnThenExplore takes sb3-horizon's algorithms, not {type(self.model).__name__}.")
         games = self.training_env.unwrapped
         if not isinstance(games, DummyVecEnv):
-            raise ValueError(f"Snapshots stay in one process: use DummyVecEnv or ThreadVecEnv, not {type(games).__name__}.")
+            raise ValueError(
+                f"Snapshots stay in one process: use DummyVecEnv or ThreadVecEnv, not {type(games).__name__}."
+            )
         self._shows = self.max_demonstrations and hasattr(self.model, "add_demonstrations")
         archive, self._wrappers = self._open_archive(), []
         for index, env in enumerate(games.envs):

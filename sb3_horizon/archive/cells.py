@@ -94,7 +94,12 @@ class Archive:
     def get_state(self) -> dict[str, Any]:
         """Plain data, in which routes stand for their snapshots."""
         entries = {
-            cell: (None if entry.route else entry.snapshot, entry.route and tuple(entry.route), entry.n_seen, entry.n_failed)
+            cell: (
+                None if entry.route else entry.snapshot,
+                entry.route and tuple(entry.route),
+                entry.n_seen,
+                entry.n_failed,
+            )
             for cell, entry in self.entries.items()
         }
         return {"max_cells": self.max_cells, "entries": entries, "records": self.records, "n_records": self.n_records}

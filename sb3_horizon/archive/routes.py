@@ -18,7 +18,7 @@ RANDOM_SHARE = 0.3  # of the tries, which are nothing but bursts
 
 
 class RouteFinder:
-    """Lets a model play from one start. Where it fails, this returns to just before, and tries bursts of random actions.
+    """Lets a model play from one start. Where it fails, this goes back, and tries bursts of random actions.
 
     :param env: one that can save its state, with ``Discrete`` actions
     :param seed: that of its reset, and of the search
@@ -29,7 +29,10 @@ class RouteFinder:
     def __init__(self, env: gym.Env, seed: int, cell: CellFunction | None = None, action_weights: Any = None) -> None:
         if not isinstance(env.action_space, gym.spaces.Discrete):
             raise ValueError(f"RouteFinder needs Discrete actions, not {env.action_space}.")
-        self.env, self.seed = Returning(env, Archive(n_leaders=N_LEADERS), find_cell_function(env, cell), share=1.0, seed=seed), seed
+        self.env, self.seed = (
+            Returning(env, Archive(n_leaders=N_LEADERS), find_cell_function(env, cell), share=1.0, seed=seed),
+            seed,
+        )
         self.actions = env.action_space.start + np.arange(env.action_space.n)
         weights = np.ones(len(self.actions)) if action_weights is None else np.asarray(action_weights, float)
         self.chances = weights / weights.sum()
@@ -60,7 +63,10 @@ class RouteFinder:
         patience, seen = env.rng.choice(PATIENCES), set()
         if is_first and model is not None:
             plan, patience = repeat(None), max(PATIENCES)
-        while env.n_stalled < patience and (key := gym.spaces.flatten(env.observation_space, observation).tobytes()) not in seen:
+        while (
+            env.n_stalled < patience
+            and (key := gym.spaces.flatten(env.observation_space, observation).tobytes()) not in seen
+        ):
             seen.add(key)
             if (action := next(plan)) is None:
                 action = model.predict(observation, deterministic=True)[0]

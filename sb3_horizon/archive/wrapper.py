@@ -21,7 +21,7 @@ def as_cell(value: Any) -> Hashable:
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, list | tuple):
         return tuple(map(as_cell, value))
-    if type(value) not in (bool, int, float, str, type(None)) or value != value:  # noqa: PLR0124 (NaN)
+    if type(value) not in (bool, int, float, str, type(None)) or value != value:
         raise ValueError(f"A cell is a number, a string, or a tuple or an array of those, and cannot hold {value!r}.")
     return value
 
@@ -36,13 +36,17 @@ def find_cell_function(env: gym.Env, given: CellFunction | str | None) -> CellFu
         raise ValueError(f"An archive needs save_state() and load_state(snapshot), which {type(env).__name__} lacks.")
     cell = pkgutil.resolve_name(given) if isinstance(given, str) else given or getattr(env, "archive_cell", None)
     if not callable(cell):
-        raise ValueError("Pass cell, a function of (observation, info), or give the environment an archive_cell method.")
+        raise ValueError(
+            "Pass cell, a function of (observation, info), or give the environment an archive_cell method."
+        )
     return cell
 
 
 def _is_whole(episode: dict[str, Any], route: Route) -> bool:
     """Whether playing a route again came to the same end."""
-    return len(episode["rewards"]) == route.length and math.isclose(sum(episode["rewards"]), route.score, rel_tol=1e-4, abs_tol=1e-6)
+    return len(episode["rewards"]) == route.length and math.isclose(
+        sum(episode["rewards"]), route.score, rel_tol=1e-4, abs_tol=1e-6
+    )
 
 
 class Returning(gym.Wrapper):
@@ -118,7 +122,9 @@ class Returning(gym.Wrapper):
                 self.archive.put(cell, snapshot, route)
         for counts in self._counts:
             self.archive.count(*counts)
-        episodes = [episode for route, episode in self._records if _is_whole(episode, route) and self.archive.set_record(route)]
+        episodes = [
+            episode for route, episode in self._records if _is_whole(episode, route) and self.archive.set_record(route)
+        ]
         self._lost, self._found, self._counts, self._records = [], [], [], []
         return episodes
 

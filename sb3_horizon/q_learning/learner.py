@@ -47,7 +47,15 @@ from sb3_horizon.q_learning.demonstrations import Demonstrations, with_episodes
 from sb3_horizon.q_learning.explorer import EXPLORER_SHARE, make_explorer
 from sb3_horizon.q_learning.from_dqn import convert_dqn
 from sb3_horizon.q_learning.network import Parts, QNetwork
-from sb3_horizon.q_learning.policies import AutoPolicy, CnnPolicy, DataEfficientPolicy, ImpalaPolicy, MlpPolicy, MultiInputPolicy, QPolicy
+from sb3_horizon.q_learning.policies import (
+    AutoPolicy,
+    CnnPolicy,
+    DataEfficientPolicy,
+    ImpalaPolicy,
+    MlpPolicy,
+    MultiInputPolicy,
+    QPolicy,
+)
 from sb3_horizon.q_learning.running import choose_backend, transitions_per_round
 from sb3_horizon.q_learning.storage import adopt_replays, get_replays, load_replays, make_replay, save_replays
 from sb3_horizon.q_learning.support import SupportFitter

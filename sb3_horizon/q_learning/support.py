@@ -32,7 +32,8 @@ class Evidence(NamedTuple):
 class SupportFitter:
     """Widens the support of a policy's networks when the returns outgrow it, and shrinks it when they leave it empty.
 
-    It always holds 0. Policies that were made or tuned for a task, and so standardise nothing, only have it widened.
+    It always holds 0. Policies that were made or tuned for a task, and so standardise nothing, keep a wide support
+    unless all the returns lie between two of its atoms.
 
     :param extra: the least and the most that a target adds to a reward
     """
@@ -53,7 +54,8 @@ class SupportFitter:
         if any(each.replay.timeline.mover_changed[: each.replay.size()].any() for each in evidence):
             needed += [-bound for bound in needed]  # one player's gain is the other's loss
         lowest, highest = min(needed), max(needed)
-        is_slack = self.is_tight and 0 < SLACK * (highest - lowest) < high - low
+        slack = SLACK if self.is_tight else HEADROOM * len(self.head.atoms)
+        is_slack = 0 < slack * (highest - lowest) < high - low
         if is_slack or lowest < low or highest > high:
             atoms = self.head.spread_atoms(
                 HEADROOM * lowest if is_slack or lowest < low else low,
@@ -71,17 +73,17 @@ class SupportFitter:
         """
         networks = self.policy.q_net, self.policy.q_net_target
         atoms = atoms.to(self.head.atoms)
+        ranks, identity = th.arange(len(atoms), device=atoms.device), th.eye(len(atoms), device=atoms.device)
+        matrix, offset = identity, -PRIOR_EXPONENT * (ranks - atoms.abs().argmin()).abs().log1p()
         if batch is not None:
             logits = th.cat([unroll(network, batch).at_trained_steps().flatten(0, 1) for network in networks])
             logits = logits[th.randperm(len(logits))[:REFIT_DISTRIBUTIONS]]
-            matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
-            for network in networks:
-                network.streams.map_outputs(matrix, offset)
-        elif self.is_tight:
-            ranks = th.arange(len(atoms), device=atoms.device)
-            offset = -PRIOR_EXPONENT * (ranks - atoms.abs().argmin()).abs().log1p()
-            for network in networks:
-                network.streams.map_outputs(th.eye(len(atoms), device=atoms.device), offset)
+            if self.head.atoms.diff().min() < atoms[-1] - atoms[0]:
+                matrix, offset = fit_logit_map(logits, locate(self.head.atoms, atoms))
+            else:  # all the new atoms lie within one old gap, so what the networks predicted says nothing about them
+                matrix = identity / logits.abs().max().clamp(min=1)
+        for network in networks if batch is not None or self.is_tight else ():
+            network.streams.map_outputs(matrix, offset)
         for network in networks:
             network.get_buffer("head.atoms").copy_(atoms)
 

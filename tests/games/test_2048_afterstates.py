@@ -80,17 +80,26 @@ def expectimax(boards, evaluate, depth, gamma, counts_moves=False):
     return look_ahead(rules, rules.observe(boards), lambda seen, roots: evaluate(rules.read(seen), roots), depth, gamma)
 
 
-@pytest.mark.parametrize(("depth", "n_boards"), [(0, 30), (1, 30), (2, 3)])
-def test_search_equals_a_slow_one(depth, n_boards):
-    boards = random_boards(n_boards)
+def test_search_goes_deepest_on_crowded_boards():
+    boards = np.random.default_rng(0).integers(1, 9, (4, 16), np.uint8)
+    for board, n_empty in zip(boards, (3, 2, 6, 1), strict=True):
+        board[:n_empty] = 0
+    assert Rules2048().depths(boards, 3).tolist() == [2, 3, 1, 3]
+    expected = [slow_search(board.reshape(4, 4), depth) for board, depth in zip(boards, (1, 2, 1, 2), strict=True)]
+    np.testing.assert_allclose(expectimax(boards, heuristic, 2, 0.5), expected)
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_search_equals_a_slow_one(depth):
+    boards = random_boards(30)
     found = expectimax(boards.reshape(-1, 16), heuristic, depth, 0.5)
     np.testing.assert_allclose(found, [slow_search(board, depth) for board in boards])
 
 
 def test_a_search_that_counts_moves_pays_one_for_each_legal_move():
     board = np.array([[1, 1, 0, 0] + [0] * 12], np.uint8)  # up is illegal
-    found = expectimax(board, lambda boards, _: np.full((len(boards), 4), 8), 2, 0.5, counts_moves=True)
-    np.testing.assert_allclose(found[0], [np.nan, 3.5, 3.5, 3.5])
+    found = expectimax(board, lambda boards, _: np.full((len(boards), 4), 8), 1, 0.5, counts_moves=True)
+    np.testing.assert_allclose(found[0], [np.nan, 5, 5, 5])
 
 
 def test_each_leaf_knows_its_root():

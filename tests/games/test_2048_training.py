@@ -6,6 +6,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 
 from sb3_horizon import C51
 from sb3_horizon.backends.lookup import sum_rows
+from sb3_horizon.backends.tracing import trace
 from sb3_horizon.games.game2048 import Game2048VecEnv, LateStarts, SurvivalPolicy, SurvivalReward
 from sb3_horizon.games.game2048.patches import N_INPUTS, PatchFilters, hot_inputs
 from tests.games.test_2048_env import OURS
@@ -16,6 +17,12 @@ def test_looking_rows_up_has_the_value_and_gradient_of_indexing():
     sums = sum_rows(table, indices), table[indices].sum(dim=1)
     th.testing.assert_close(*sums)
     th.testing.assert_close(*(th.autograd.grad(each, table, weights) for each in sums))
+
+
+def test_a_traced_step_calls_the_kernel_for_the_sum_of_rows():
+    """Inductor's own sum makes the whole step six times slower than an eager one."""
+    graph, _ = trace(sum_rows, [th.randn(7, 5), th.randint(7, (9, 3))], [], {})
+    assert "gather_rows" in graph.code
 
 
 def test_tiles_compare_alike_at_every_size():
@@ -52,6 +59,9 @@ def test_a_share_of_games_starts_late_and_only_while_training():
     games = model.env.unwrapped
     assert (np.count_nonzero(games.reset().argmax(axis=-1), axis=(1, 2)) == 2).all()
     assert games.late_share == 0
+    cells = {cell: sum(2**tile for tile in entry.snapshot if tile) for cell, entry in model._archive.entries.items()}
+    assert len(cells) > 1
+    assert all(total // 64 == cell <= games._reach for cell, total in cells.items())
 
 
 def test_survival_pays_one_and_logs_the_score():

@@ -15,19 +15,30 @@ from tests.q_learning.test_learning import train, values_along
 from tests.saving.runs import assert_same, cartpoles, make, stop_at
 
 
-def test_the_support_shrinks_once_an_outlier_has_left_replay():
+@pytest.mark.parametrize("standardizes", [True, False])
+def test_the_support_shrinks_once_an_outlier_has_left_replay(standardizes):
     rewards = iter([0] * 9 + [-1000])
     model = train(
         Rainbow,
         lambda: gym.wrappers.TransformReward(Chain(), lambda reward: reward + next(rewards, 0)),
         n_updates=100,
         buffer_size=500,
+        standardize_observations=standardizes,
     )
     assert model.q_net.head.atoms[0] < -1000
     model.learn(2000, reset_num_timesteps=False)
     assert model.q_net.head.atoms[0] > -1
     model.learn(1600)
     np.testing.assert_allclose(values_along(model, range(3)), Chain().true_values(), atol=0.1)
+
+
+def test_values_start_afresh_where_the_old_atoms_said_nothing_of_the_new_ones():
+    model = train(C51, Chain, n_updates=100)
+    head, fitter = model.q_net.head, model._support_fitter
+    for network in (model.q_net, model.q_net_target):
+        network.head.atoms.copy_(head.spread_atoms(-1500, 1.5))
+    fitter.move_atoms(head.spread_atoms(0, 1.5), model.replay_buffer.sample(64, model._sampling()))
+    assert np.max(values_along(model, range(3))) < 0.3  # a refit would put most of the mass on the last atom
 
 
 def test_the_support_leaves_out_the_losses_of_random_play_and_values_start_near_0():

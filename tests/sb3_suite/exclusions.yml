@@ -25,6 +25,18 @@
   classes: [Rainbow, C51, HDQN]
   tests: [test_callbacks.py::test_eval_callback_logs_are_written_with_the_correct_timestep]
 
+- reason: It expects Box and MultiDiscrete actions to be refused, which the Q-learners take.
+  classes: [Rainbow, C51, HDQN]
+  tests: ["test_spaces.py::test_action_spaces?Pendulum", "test_spaces.py::test_action_spaces?env2"]
+
+- reason: It passes load() a name that is no argument, which SB3 would store unchecked, and which we refuse.
+  classes: [Rainbow, C51, HDQN, RNDPPO]
+  tests: [test_save_load.py::test_exclude_include_saved_params]
+
+- reason: It expects the last update of a run to move the weights, but by then the cooldown has brought the learning rate to 0.
+  classes: [Rainbow, C51, HDQN]
+  tests: [test_cnn.py::test_features_extractor_target_net]
+
 - reason: It expects the class name PPO in a warning.
   classes: [RNDPPO]
   tests: [test_run.py::test_ppo_warnings]

@@ -43,6 +43,15 @@ def test_every_shipped_experiment_trains_from_any_folder_by_the_command_that_it_
     assert model._n_updates > 0
 
 
+@pytest.mark.parametrize(("options", "expected"), [({}, (400_000, 5)), ({"eval_freq": 9, "n_eval_envs": 2}, (9, 2))])
+def test_a_config_thins_evaluations_unless_the_command_sets_them(zoo, options, expected):
+    options = {"eval_freq": 25_000, "n_timesteps": 2_000_000} | options
+    manager = ExperimentManager(Namespace(), "c51", "sb3_horizon/2048-v0", "", **options)
+    arguments, *_ = manager._preprocess_hyperparams(manager.read_hyperparameters()[0])
+    assert (manager.eval_freq, manager.n_eval_envs) == expected
+    assert "max_evaluations" not in arguments
+
+
 def test_a_configs_env_kwargs_reach_the_evaluation_too(zoo, tmp_path):
     config = "default: {policy: MlpPolicy, n_timesteps: 8, env_kwargs: {max_episode_steps: 3}}"
     (tmp_path / "short.yml").write_text(config)

@@ -26,7 +26,17 @@ class Game2048VecEnv(VecEnv):
     :param render_mode: ``"rgb_array"`` or None
     """
 
-    state_attributes = ("boards", "scores", "illegal_counts", "_illegal_streaks", "_rng", "_kept_boards", "_n_offered", "_is_late", "_reach")
+    state_attributes = (
+        "boards",
+        "scores",
+        "illegal_counts",
+        "_illegal_streaks",
+        "_rng",
+        "_kept_boards",
+        "_n_offered",
+        "_is_late",
+        "_reach",
+    )
     late_share = 0.0  # of the games that start from the archive, while a LateStarts callback trains
     archive: Archive
 
