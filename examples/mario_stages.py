@@ -6,9 +6,11 @@ route becomes a demonstration. Run it again on the same folder, and it goes on f
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import torch as th
 import yaml
 
@@ -22,25 +24,21 @@ IDLE_FRAMES = 30
 VIEWS = {
     "Tiles": {
         "policy": TilesPolicy,
+        "learning_rate": 2e-3,
         "batch_size": 256,
-        "policy_kwargs": {"features_extractor_kwargs": {"features_dim": 512}},
+        "policy_kwargs": {"net_arch": [512], "features_extractor_kwargs": {"features_dim": 256}},
     },
-    "Pixels": {"policy": "CnnPolicy", "batch_size": 32, "policy_kwargs": {"head_arch": [256]}},
+    "Pixels": {"policy": "DataEfficientPolicy", "learning_rate": 1e-3, "batch_size": 32},
 }
-IMITATION = {
-    "learning_rate": 5e-4,
-    "cooldown": 0.7,
-    "gamma": 0.9,
-    "conservative_coef": 30,
-    "target_update_interval": 800,
-}
+# With no discount and a heavy conservative loss, pretraining is behaviour cloning.
+IMITATION = {"gamma": 0.0, "conservative_coef": 30, "cooldown": 0.7}
 
 
 class Campaign:
     """A model and its routes, in a folder that ``sb3-horizon evaluate`` takes."""
 
     def __init__(self, folder: Path, view: str, stages: list[str], seed: int) -> None:
-        self.env_id, self.seed = f"sb3_horizon/Mario{view}-v0", seed
+        self.env_id, self.rng = f"sb3_horizon/Mario{view}-v0", np.random.default_rng(seed)
         settings = folder / self.env_id.replace("/", "-")
         self.model_file, self.routes_file = settings.with_suffix(".zip"), folder / "routes.jsonl"
         settings.mkdir(parents=True, exist_ok=True)
@@ -48,51 +46,49 @@ class Campaign:
         (settings / "args.yml").write_text(yaml.dump(arguments))
         (settings / "config.yml").write_text(yaml.dump({"env_kwargs": {"stages": stages, "noop_max": IDLE_FRAMES}}))
 
-        self.model = QLearner(env=self.env_id, seed=seed, **VIEWS[view], **IMITATION)
-        self.is_trained = self.model_file.exists()
-        if self.is_trained:
-            self.model.set_parameters(self.model_file)
+        self.make_model = partial(QLearner, env=self.env_id, seed=seed, **VIEWS[view], **IMITATION)
+        self.model = QLearner.load(self.model_file) if self.model_file.exists() else None
         self.unsolved: dict[str, RouteFinder] = {}  # searches from the fixed start, which go on in the next round
-        self.known: dict[str, set[tuple]] = {stage: set() for stage in stages}
-        self.n_shown = self.n_emulated = self.n_starts = 0
+        self.episodes: dict[tuple[str, int], dict] = {}  # one for each stage and start, or they would disagree
+        self.n_emulated = 0
         self.routes_file.touch()
-        for stage, idle_frames, route in map(json.loads, self.routes_file.read_text().splitlines()):
+        lines = map(json.loads, self.routes_file.read_text().splitlines())
+        for (stage, start), route in {(stage, start): route for stage, start, route in lines}.items():
             if stage in stages:
-                self.show(stage, self.finder(stage, idle_frames), Route(*route))
+                self.keep(stage, start, self.finder(stage, start), Route(*route))
 
-    def finder(self, stage: str, idle_frames: int) -> RouteFinder:
-        self.n_starts += 1
-        env = gym.make(self.env_id, stages=stage, noop_max=idle_frames).unwrapped
-        return RouteFinder(env, seed=self.seed * 1_000_000 + self.n_starts, action_weights=ACTION_WEIGHTS)
+    def finder(self, stage: str, start: int) -> RouteFinder:
+        """:param start: 0 for the fixed one, and else the seed of a random one"""
+        env = gym.make(self.env_id, stages=stage, noop_max=IDLE_FRAMES if start else 0).unwrapped
+        return RouteFinder(env, seed=start or int(self.rng.integers(2**31)), action_weights=ACTION_WEIGHTS)
 
-    def show(self, stage: str, finder: RouteFinder, route: Route) -> None:
-        self.model.add_demonstrations([finder.record(route)])
-        self.known[stage].add(actions_of(route))
-        self.n_shown, self.n_emulated = self.n_shown + route.length, self.n_emulated + route.length
+    def keep(self, stage: str, start: int, finder: RouteFinder, route: Route) -> None:
+        self.episodes[stage, start] = finder.record(route)
+        self.n_emulated += route.length
 
-    def play(self, stage: str, idle_frames: int, n_steps: int) -> bool:
+    def play(self, stage: str, start: int, n_steps: int) -> bool:
         """Play once, search if that fails, and say whether the network needed no help."""
-        idle_frames *= bool(self.known[stage])
-        finder = self.unsolved.pop(stage, None) or self.finder(stage, idle_frames)
-        before, route = finder.n_steps, finder.search(self.model if self.is_trained else None, n_steps)
+        if start and (stage, 0) not in self.episodes:
+            return False
+        finder = self.unsolved.pop(stage, None) or self.finder(stage, start)
+        before, route = finder.n_steps, finder.search(self.model, n_steps)
         self.n_emulated += finder.n_steps - before
-        if route is None and not self.known[stage]:
+        known = self.episodes.get((stage, start))
+        if route is None and known is None and not start:
             self.unsolved[stage] = finder
-        if route is not None and actions_of(route) not in self.known[stage]:
-            self.show(stage, finder, route)
+        if route is not None and not (known and known["actions"] == [a for _, leg in route.legs for a in leg]):
+            self.keep(stage, start, finder, route)
             with self.routes_file.open("a") as file:
-                print(json.dumps([stage, idle_frames, route]), file=file)
+                print(json.dumps([stage, start, route]), file=file)
         print(f"{stage}: {finder.n_tries} tries, {finder.n_steps} steps, route of {route and route.length}", flush=True)
         return route is not None and finder.n_tries == 1
 
-    def imitate(self, n_epochs: float) -> None:
-        if self.n_shown:
-            self.model.pretrain(round(n_epochs * self.n_shown / self.model.batch_size) + 1).save(self.model_file)
-            self.is_trained = True
-
-
-def actions_of(route: Route) -> tuple:
-    return tuple(action for _, actions in route.legs for action in actions)
+    def imitate(self, n_updates: int) -> None:
+        if self.episodes:
+            before, self.model = self.model, self.make_model()
+            if before is not None:
+                self.model.set_parameters(before.get_parameters())
+            self.model.add_demonstrations(self.episodes.values()).pretrain(n_updates)
 
 
 if __name__ == "__main__":
@@ -100,17 +96,20 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--view", choices=VIEWS, default="Tiles")
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES), metavar="STAGE")
-    parser.add_argument(
-        "--rounds", default="fffrrrrff", help="a letter for each: f for fixed starts, r for random ones"
-    )
-    parser.add_argument("--epochs", type=float, default=20, help="of imitation before each round, and after the last")
+    parser.add_argument("--rounds", default="ffff", help="a letter for each: f for fixed starts, r for random ones")
+    parser.add_argument("--updates", type=int, default=8000, help="of imitation before each round")
     parser.add_argument("--search-steps", type=int, default=8000, help="for a stage in a round")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     th.set_num_threads(1)
-    campaign = Campaign(args.folder, args.view, args.stages, args.seed)
+    campaign, best = Campaign(args.folder, args.view, args.stages, args.seed), 0
     for kind in args.rounds:
-        campaign.imitate(args.epochs)
-        alone = [campaign.play(stage, IDLE_FRAMES * (kind == "r"), args.search_steps) for stage in args.stages]
-        print(f"Round {kind}: {sum(alone)} of {len(alone)} with no help. {campaign.n_emulated:,} steps so far.")
-    campaign.imitate(args.epochs)
+        campaign.imitate(args.updates)
+        starts = campaign.rng.integers(1, 2**31, len(args.stages)) * (kind == "r")
+        n_alone = sum(
+            campaign.play(*each, args.search_steps) for each in zip(args.stages, starts.tolist(), strict=True)
+        )
+        if campaign.model and (kind == "r" or n_alone >= best):  # the best of the fixed rounds at the end stays
+            campaign.model.save(campaign.model_file)
+            best = n_alone * (kind == "f")
+        print(f"Round {kind}: {n_alone} of {len(args.stages)} with no help. {campaign.n_emulated:,} steps so far.")

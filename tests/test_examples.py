@@ -56,7 +56,7 @@ def test_the_car_runs_with_an_archive_and_without(example):
 
 
 def test_marios_campaign_finds_a_route_and_goes_on_from_it(example, tmp_path):
-    options = "run", "--stages", "1-4", "--epochs", "1"
+    options = "run", "--stages", "1-4", "--updates", "5"
     example("mario_stages.py", *options, "--rounds", "f")
     assert len((tmp_path / "run/routes.jsonl").read_text().splitlines()) == 1
     *_, n_emulated = example("mario_stages.py", *options, "--rounds", "f", "--search-steps", "1")

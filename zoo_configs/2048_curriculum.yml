@@ -1,5 +1,5 @@
 # Our strongest 2048 agent: C51 over afterstates, with a wider network, and most training games started from late
-# boards. The zoo's own evaluations would take longer than the training, so add --eval-freq -1.
+# boards.
 #
 #   python -m rl_zoo3.train --algo c51 --env sb3_horizon/2048-v0 --conf-file zoo_configs/2048_curriculum.yml
 
@@ -10,6 +10,7 @@ sb3_horizon/2048-v0:
   callback:
     - sb3_horizon.games.game2048.LateStarts
     - sb3_horizon.Checkpoints
+  max_evaluations: 5
   n_envs: 512
   n_timesteps: 2.4e7
   learning_rate: lin_1.5e-3
