@@ -28,7 +28,7 @@ VIEWS = {
         "batch_size": 256,
         "policy_kwargs": {"net_arch": [512], "features_extractor_kwargs": {"features_dim": 256}},
     },
-    "Pixels": {"policy": "DataEfficientPolicy", "learning_rate": 1e-3, "batch_size": 32},
+    "Pixels": {"policy": "DataEfficientPolicy", "norm": "layer", "learning_rate": 3e-4, "batch_size": 32},
 }
 # With no discount and a heavy conservative loss, pretraining is behaviour cloning.
 IMITATION = {"gamma": 0.0, "conservative_coef": 30, "cooldown": 0.7}
@@ -113,3 +113,5 @@ if __name__ == "__main__":
             campaign.model.save(campaign.model_file)
             best = n_alone * (kind == "f")
         print(f"Round {kind}: {n_alone} of {len(args.stages)} with no help. {campaign.n_emulated:,} steps so far.")
+        if n_alone == len(args.stages) and "r" not in args.rounds:
+            break

@@ -1,0 +1,4 @@
+env_kwargs:
+  noop_max: 30
+  stages:
+  - 1-1
