@@ -44,7 +44,8 @@ class Campaign:
         settings.mkdir(parents=True, exist_ok=True)
         arguments = {"algo": "c51", "env": self.env_id, "seed": seed, "env_kwargs": None}
         (settings / "args.yml").write_text(yaml.dump(arguments))
-        (settings / "config.yml").write_text(yaml.dump({"env_kwargs": {"stages": stages, "noop_max": IDLE_FRAMES}}))
+        config = {"n_timesteps": 0, "env_kwargs": {"stages": stages, "noop_max": IDLE_FRAMES}}
+        (settings / "config.yml").write_text(yaml.dump(config))
 
         self.make_model = partial(QLearner, env=self.env_id, seed=seed, **VIEWS[view], **IMITATION)
         self.model = QLearner.load(self.model_file) if self.model_file.exists() else None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sb3_horizon.studies.runs import Run
+from sb3_horizon.studies import evaluate
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -61,4 +61,4 @@ def test_marios_campaign_finds_a_route_and_goes_on_from_it(example, tmp_path):
     assert len((tmp_path / "run/routes.jsonl").read_text().splitlines()) == 1
     *_, n_emulated = example("mario_stages.py", *options, "--rounds", "f", "--search-steps", "1")
     assert n_emulated > 200  # the route was played again
-    assert Run(tmp_path / "run").model_path().exists()
+    assert evaluate(tmp_path / "run", 1).episodes["level"].tolist() == [4]

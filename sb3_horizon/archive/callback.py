@@ -1,6 +1,8 @@
 """The callback that starts training episodes from an archive."""
 
 import math
+from functools import partial
+from operator import setitem
 from typing import Any
 
 import gymnasium as gym
@@ -84,7 +86,7 @@ class ReturnThenExplore(ArchiveCallback):
         self._shows = self.max_demonstrations and hasattr(self.model, "add_demonstrations")
         archive, self._wrappers = self._open_archive(), []
         for index, env in enumerate(games.envs):
-            outer = []
+            outer: list[gym.Wrapper] = []
             while isinstance(env, gym.Wrapper) and not saves_state(env):
                 outer, env = [*outer, env], env.env
             cell = find_cell_function(env, self.cell)
@@ -92,9 +94,9 @@ class ReturnThenExplore(ArchiveCallback):
             wrapper = Returning(env, archive, cell, self.share, np.random.randint(N_SEEDS))
             wrapper.n_to_record = self._shows and self.max_demonstrations
             self._wrappers.append(wrapper)
-            place = (setattr, outer[-1], "env") if outer else (games.envs.__setitem__, index)
-            place[0](*place[1:], wrapper)
-            self.model._during_learn.callback(*place, env)
+            put = partial(setattr, outer[-1], "env") if outer else partial(setitem, games.envs, index)
+            put(wrapper)
+            self.model._during_learn.callback(put, env)
 
     def _on_step(self) -> bool:
         archive = self.model._archive

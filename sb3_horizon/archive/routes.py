@@ -60,13 +60,10 @@ class RouteFinder:
         env, is_first = self.env, not self.n_tries
         observation, _ = env.reset(seed=self.seed if is_first else None)
         plan: Iterator[int | None] = self._plan(is_random=model is None or env.rng.random() < RANDOM_SHARE)
-        patience, seen = env.rng.choice(PATIENCES), set()
+        patience, seen = int(env.rng.choice(PATIENCES)), set()
         if is_first and model is not None:
             plan, patience = repeat(None), max(PATIENCES)
-        while (
-            env.n_stalled < patience
-            and (key := gym.spaces.flatten(env.observation_space, observation).tobytes()) not in seen
-        ):
+        while env.n_stalled < patience and (key := self._key(observation)) not in seen:
             seen.add(key)
             if (action := next(plan)) is None:
                 action = model.predict(observation, deterministic=True)[0]
@@ -74,6 +71,9 @@ class RouteFinder:
             self.n_steps += 1
             if terminated or truncated:
                 break
+
+    def _key(self, observation: Any) -> bytes:
+        return np.asarray(gym.spaces.flatten(self.env.observation_space, observation)).tobytes()
 
     def _plan(self, is_random: bool) -> Iterator[int | None]:
         """Actions without end, and None where the model chooses."""

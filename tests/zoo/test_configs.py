@@ -52,6 +52,12 @@ def test_a_config_thins_evaluations_unless_the_command_sets_them(zoo, options, e
     assert "max_evaluations" not in arguments
 
 
+def test_a_config_can_return_to_an_archive(zoo, capsys):
+    callback = "callback:'sb3_horizon.ReturnThenExplore'"
+    zoo("rainbow", "sb3_horizon/MarioTiles-v0", "--log-interval", "1", *SHORT, callback, "env_kwargs:dict(patience=2)")
+    assert re.search(r"cells +\| [1-9]", capsys.readouterr().out)
+
+
 def test_a_configs_env_kwargs_reach_the_evaluation_too(zoo, tmp_path):
     config = "default: {policy: MlpPolicy, n_timesteps: 8, env_kwargs: {max_episode_steps: 3}}"
     (tmp_path / "short.yml").write_text(config)

@@ -84,7 +84,7 @@ class Game2048VecEnv(VecEnv):
                 infos[i] = describe(self.boards[i], points[i], self.scores[i], legal[i], self.illegal_counts[i])
                 infos[i] |= {"terminal_observation": engine.observe(self.boards[i]), "TimeLimit.truncated": not over[i]}
                 if self.late_share:
-                    self._archive_board(i)
+                    self._archive_board(int(i))
             self._start_games(dones)
         return engine.observe(self.boards), points.astype(np.float32), dones, infos
 

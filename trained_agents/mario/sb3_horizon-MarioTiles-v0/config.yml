@@ -33,3 +33,4 @@ env_kwargs:
   - 8-2
   - 8-3
   - 8-4
+n_timesteps: 0
