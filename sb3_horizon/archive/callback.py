@@ -83,16 +83,16 @@ class ReturnThenExplore(ArchiveCallback):
             raise ValueError(
                 f"Snapshots stay in one process: use DummyVecEnv or ThreadVecEnv, not {type(games).__name__}."
             )
-        self._shows = self.max_demonstrations and hasattr(self.model, "add_demonstrations")
+        n_to_record = self.max_demonstrations if hasattr(self.model, "add_demonstrations") else 0
         archive, self._wrappers = self._open_archive(), []
         for index, env in enumerate(games.envs):
             outer: list[gym.Wrapper] = []
             while isinstance(env, gym.Wrapper) and not saves_state(env):
                 outer, env = [*outer, env], env.env
             cell = find_cell_function(env, self.cell)
-            self._check_transparent(outer)
-            wrapper = Returning(env, archive, cell, self.share, np.random.randint(N_SEEDS))
-            wrapper.n_to_record = self._shows and self.max_demonstrations
+            if n_to_record:
+                self._check_transparent(outer)
+            wrapper = Returning(env, archive, cell, self.share, np.random.randint(N_SEEDS), n_to_record)
             self._wrappers.append(wrapper)
             put = partial(setattr, outer[-1], "env") if outer else partial(setitem, games.envs, index)
             put(wrapper)
@@ -112,7 +112,7 @@ class ReturnThenExplore(ArchiveCallback):
         layer = self.training_env
         while isinstance(layer, VecEnvWrapper):
             outer, layer = [*outer, layer], layer.venv
-        if self._shows and (others := [type(each).__name__ for each in outer if not isinstance(each, TRANSPARENT)]):
+        if others := [type(each).__name__ for each in outer if not isinstance(each, TRANSPARENT)]:
             raise ValueError(
                 f"Demonstrations would miss what {others[0]} does. Pass max_demonstrations=0, or put save_state() "
                 "and load_state() on a wrapper outside it."

@@ -29,10 +29,8 @@ class RouteFinder:
     def __init__(self, env: gym.Env, seed: int, cell: CellFunction | None = None, action_weights: Any = None) -> None:
         if not isinstance(env.action_space, gym.spaces.Discrete):
             raise ValueError(f"RouteFinder needs Discrete actions, not {env.action_space}.")
-        self.env, self.seed = (
-            Returning(env, Archive(n_leaders=N_LEADERS), find_cell_function(env, cell), share=1.0, seed=seed),
-            seed,
-        )
+        self.env = Returning(env, Archive(n_leaders=N_LEADERS), find_cell_function(env, cell), share=1.0, seed=seed)
+        self.seed = seed
         self.actions = env.action_space.start + np.arange(env.action_space.n)
         weights = np.ones(len(self.actions)) if action_weights is None else np.asarray(action_weights, float)
         self.chances = weights / weights.sum()

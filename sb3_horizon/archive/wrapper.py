@@ -55,14 +55,17 @@ class Returning(gym.Wrapper):
     :param env: one with ``save_state()``, and ``load_state(snapshot)``, which gives what ``reset`` does
     :param cell: a function of an observation and its info
     :param share: the chance that a reset with no seed or options returns to the archive
+    :param n_to_record: how many of the archive's first records become demonstrations
     """
 
-    def __init__(self, env: gym.Env, archive: Archive, cell: CellFunction, share: float, seed: int) -> None:
+    def __init__(
+        self, env: gym.Env, archive: Archive, cell: CellFunction, share: float, seed: int, n_to_record: int = 0
+    ) -> None:
         super().__init__(env)
         self.archive, self.cell, self.share, self.rng = archive, cell, share, np.random.default_rng(seed)
         self.n_replayed = 0  # steps
         self.n_stalled = 0  # steps since the episode last found a cell, or a shorter way to one
-        self.n_to_record = 0  # of the archive's first records, which become demonstrations
+        self.n_to_record = n_to_record
         self.success: Route | None = None  # that of the episode, until the next reset
         self._records: list[tuple[Route, dict[str, Any]]] = []
         self._before: Route | None = None  # the route to this episode's start, or None if that is unknown

@@ -8,17 +8,20 @@ from torch.nn import functional as F
 
 from sb3_horizon.backends.jit import jit
 from sb3_horizon.backends.products import suits_kernels
+from sb3_horizon.backends.tracing import is_tracing
 
 
 def sum_rows(table: th.Tensor, indices: th.Tensor) -> th.Tensor:
     """``table[indices].sum(dim=1)``: (entries, width) and (batch, k) give (batch, width)."""
     if suits_kernels(table):
         return SumRows.apply(table, indices)
-    return F.embedding(indices, table).sum(dim=1)
+    if is_tracing() or th.compiler.is_compiling():  # ONNX has no such sum, and a GPU's compiler makes its own
+        return F.embedding(indices, table).sum(dim=1)
+    return _gather_rows(table, indices)
 
 
 class SumRows(th.autograd.Function):
-    """On the CPU, torch's own gradient takes 40 times as long as the sum, and so does the sum that Inductor writes."""
+    """On the CPU, torch's own gradient takes 40 times as long as the sum, and Inductor's own sum is slow too."""
 
     @staticmethod
     def forward(ctx: Any, table: th.Tensor, indices: th.Tensor) -> th.Tensor:
@@ -32,7 +35,7 @@ class SumRows(th.autograd.Function):
 
 
 def _gather_rows(table: th.Tensor, indices: th.Tensor) -> th.Tensor:
-    return F.embedding_bag(indices, table.detach(), mode="sum")
+    return F.embedding_bag(indices, table, mode="sum")
 
 
 def _scatter_rows(addends: th.Tensor, indices: th.Tensor, n_entries: int) -> th.Tensor:

@@ -10,7 +10,7 @@ from sb3_horizon.games.game2048.afterstates import VIEWS, Slides
 from sb3_horizon.games.game2048.engine import observe
 from sb3_horizon.games.game2048.rules import Rules2048
 from sb3_horizon.q_learning.update import Update
-from sb3_horizon.search import look_ahead
+from sb3_horizon.search import Rules, look_ahead
 from tests.games.test_2048_env import OURS, THEIRS, random_boards
 
 
@@ -75,8 +75,12 @@ def slow_search(board, depth):
     return values
 
 
-def expectimax(boards, evaluate, depth, gamma, counts_moves=False):
-    rules = Rules2048(counts_moves)
+class EvenDepth(Rules2048):
+    depths = Rules.depths
+
+
+def expectimax(boards, evaluate, depth, gamma, counts_moves=False, kind=EvenDepth):
+    rules = kind(counts_moves)
     return look_ahead(rules, rules.observe(boards), lambda seen, roots: evaluate(rules.read(seen), roots), depth, gamma)
 
 
@@ -86,20 +90,20 @@ def test_search_goes_deepest_on_crowded_boards():
         board[:n_empty] = 0
     assert Rules2048().depths(boards, 3).tolist() == [2, 3, 1, 3]
     expected = [slow_search(board.reshape(4, 4), depth) for board, depth in zip(boards, (1, 2, 1, 2), strict=True)]
-    np.testing.assert_allclose(expectimax(boards, heuristic, 2, 0.5), expected)
+    np.testing.assert_allclose(expectimax(boards, heuristic, 2, 0.5, kind=Rules2048), expected)
 
 
-@pytest.mark.parametrize("depth", [0, 1])
-def test_search_equals_a_slow_one(depth):
-    boards = random_boards(30)
+@pytest.mark.parametrize(("depth", "n_boards"), [(0, 30), (1, 30), (2, 3)])
+def test_search_equals_a_slow_one(depth, n_boards):
+    boards = random_boards(n_boards)
     found = expectimax(boards.reshape(-1, 16), heuristic, depth, 0.5)
     np.testing.assert_allclose(found, [slow_search(board, depth) for board in boards])
 
 
 def test_a_search_that_counts_moves_pays_one_for_each_legal_move():
     board = np.array([[1, 1, 0, 0] + [0] * 12], np.uint8)  # up is illegal
-    found = expectimax(board, lambda boards, _: np.full((len(boards), 4), 8), 1, 0.5, counts_moves=True)
-    np.testing.assert_allclose(found[0], [np.nan, 5, 5, 5])
+    found = expectimax(board, lambda boards, _: np.full((len(boards), 4), 8), 2, 0.5, counts_moves=True)
+    np.testing.assert_allclose(found[0], [np.nan, 3.5, 3.5, 3.5])
 
 
 def test_each_leaf_knows_its_root():
